@@ -1,0 +1,45 @@
+"""What the readers produce: a catalog of items and every student's steps, as flat arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ednet_gym._types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """Questions and lectures. An item is an index into the three arrays."""
+
+    item_ids: Array  # str objects, as the catalog spells them
+    item_parts: Array  # int16, 1 to n_parts; a lecture may also have 0 or -1
+    is_lecture: Array  # bool
+    part_names: tuple[str, ...]  # the catalog's label of part 1, part 2, ...
+
+    @property
+    def n_parts(self) -> int:
+        return len(self.part_names)
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Steps grouped by student, in time order. Students are sorted by id and have a step each."""
+
+    catalog: Catalog
+
+    # One value a student. Student i owns steps offsets[i] to offsets[i + 1].
+    student_ids: Array  # str objects
+    offsets: Array  # int64, one longer than student_ids
+    has_times: Array  # bool: every answer has a time
+    has_changes: Array  # bool: the log shows changed answers (KT2 and up)
+    has_materials: Array  # bool: the log shows explanations and lectures (KT3 and up)
+
+    # One value a step.
+    items: Array  # int32, into the catalog
+    outcomes: Array  # int8: 0 wrong, 1 correct, 2 lecture
+    elapsed_ms: Array  # float64; NaN for a lecture or an untimed answer
+    explanations: Array  # int32: explanations that the student opened before this step
+    changes: Array  # int16: times this answer was changed within its visit
+
+    # JSON-ready: "inputs" (names and hashes), "dropped" and "repaired" (counts by reason) and
+    # "skipped" (bad files, each with its cause).
+    report: dict[str, Any]
