@@ -1,0 +1,7 @@
+"""The catalog and the readers: files of logs to steps."""
+
+from ednet_gym.logs.frame import read_logs
+from ednet_gym.logs.reader import read_steps
+from ednet_gym.logs.steps import Catalog, Steps
+
+__all__ = ["Catalog", "Steps", "read_logs", "read_steps"]

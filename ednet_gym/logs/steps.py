@@ -43,3 +43,6 @@ class Steps:
     # JSON-ready: "inputs" (names and hashes), "dropped" and "repaired" (counts by reason) and
     # "skipped" (bad files, each with its cause).
     report: dict[str, Any]
+
+    # One value a step, on request only: float64, NaN where the log has none.
+    timestamps: Array | None = None

@@ -1,0 +1,103 @@
+"""The steps of one batch of files, before all students are sorted together."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ednet_gym._types import Array
+from ednet_gym.errors import EdNetError
+from ednet_gym.logs.bad_file import Location
+from ednet_gym.logs.catalog import Contents
+from ednet_gym.logs.rows import Rows
+from ednet_gym.logs.table import Text
+
+LECTURE = 2
+UNKNOWN_ITEM = "item not in the catalog"
+STEP_COLUMNS = {
+    "items": np.int32,
+    "outcomes": np.int8,
+    "elapsed_ms": np.float64,
+    "explanations": np.int32,
+    "changes": np.int16,
+    "timestamps": np.float64,
+}
+
+
+@dataclass(eq=False)
+class Tally:
+    """What did not become a step as it stood."""
+
+    dropped: Counter[str] = field(default_factory=Counter)
+    repaired: Counter[str] = field(default_factory=Counter)
+    unknown_ids: list[str] = field(default_factory=list)  # the first few, as examples
+
+    def drop(self, reason: str, rows: Array) -> None:
+        self.dropped[reason] += int(np.count_nonzero(rows))
+
+    def drop_unknown(self, items: Text) -> None:
+        self.dropped[UNKNOWN_ITEM] += len(items.codes)
+        self._note_unknown(items.values.take(np.unique(items.codes)).to_pylist())
+
+    def add(self, other: "Tally") -> None:
+        self.dropped += other.dropped
+        self.repaired += other.repaired
+        self._note_unknown(other.unknown_ids)
+
+    def _note_unknown(self, ids: list[str]) -> None:
+        self.unknown_ids = sorted({*self.unknown_ids, *ids})[:3]
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    # One value a student with a step.
+    student_ids: Array
+    files: list[Location]
+    lengths: Array
+    has_times: Array
+
+    columns: dict[str, Array]  # one value a step; a column left out is all zeros
+    has_changes: bool
+    files_with_materials: list[Location]
+    tally: Tally
+
+
+def make_chunk(
+    rows: Rows,
+    files: Sequence[Location],
+    steps: Array,
+    columns: dict[str, Array],
+    tally: Tally,
+    students_with_materials: Array | None = None,
+) -> Chunk:
+    """`steps` indexes `rows`. Only a log of actions passes `students_with_materials`."""
+    students, n_students = rows.students[steps], len(rows.student_ids)
+    lengths = np.bincount(students, minlength=n_students)
+    untimed = np.isnan(columns["elapsed_ms"]) & (columns["outcomes"] != LECTURE)
+    present = np.flatnonzero(lengths)
+    columns = {**columns, "timestamps": rows.timestamps[steps]}
+    shown = [] if students_with_materials is None else rows.student_files[students_with_materials]
+    return Chunk(
+        student_ids=rows.student_ids[present],
+        files=[files[i] for i in rows.student_files[present].tolist()],
+        lengths=lengths[present],
+        has_times=np.bincount(students[untimed], minlength=n_students)[present] == 0,
+        columns={name: a.astype(STEP_COLUMNS[name], copy=False) for name, a in columns.items()},
+        has_changes=students_with_materials is not None,
+        files_with_materials=[files[i] for i in np.unique(shown).tolist()],
+        tally=tally,
+    )
+
+
+def grade(
+    contents: Contents, questions: Array, answers: Text, file: Location
+) -> tuple[Array, Array]:
+    """Which answers are correct, and which can be judged at all."""
+    if not len(contents.choices):
+        raise EdNetError(
+            f"{file} gives the chosen answers, but {contents.questions_file} has no "
+            "correct_answer to mark them against. Add that column."
+        )
+    keys = contents.question_keys[questions]
+    return answers.spread(contents.choices.find(answers.values)) == keys, keys >= 0

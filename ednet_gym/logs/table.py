@@ -1,0 +1,148 @@
+"""Parsing lines into columns, many files at once where they are regular."""
+
+import csv
+import io
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ednet_gym._types import Array
+from ednet_gym.logs.bad_file import BadFile
+from ednet_gym.logs.header import NUMBER_COLUMNS, TEXT_COLUMNS, Body, Header
+
+_BLOCK_BYTES = 2**25
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A column as its distinct values and each row's index into them."""
+
+    values: Any  # pyarrow strings
+    codes: Array
+
+    def __getitem__(self, rows: Array) -> "Text":
+        return Text(self.values, self.codes[rows])
+
+    def among(self, *choices: str) -> Array:
+        return self.spread(pc.is_in(self.values, pa.array(choices, pa.string())))
+
+    def spread(self, per_value: Any) -> Array:
+        """One result a row, from one a distinct value."""
+        return np.asarray(per_value).take(self.codes)
+
+    def cell(self, row: int) -> str:
+        return str(self.values[int(self.codes[row])].as_py())
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The rows of one or more files with the same header."""
+
+    header: Header
+    columns: Any  # a pyarrow table
+    file_rows: Array  # how many rows each file gave
+    lines: Sequence[int]  # each row's line; only meaningful for a single file
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.header.names
+
+    def text(self, name: str, lower: bool = False) -> Text:
+        """A column without the spaces around its values."""
+        column = self.columns[name].combine_chunks()
+        values = pc.utf8_trim_whitespace(column.dictionary)
+        merged = pc.dictionary_encode(pc.utf8_lower(values) if lower else values)
+        codes = column.indices.to_numpy()
+        if len(merged.dictionary) < len(values):
+            codes = merged.indices.to_numpy().take(codes)
+        return Text(merged.dictionary, codes)
+
+    def refuse(self, wrong: Array, text: Text, cause: str) -> None:
+        """Raise for the first wrong row, if any. `cause` has {} for that row's value."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise BadFile(cause.format(repr(text.cell(row)[:60])), self.lines[row])
+
+
+def parse_regular(bodies: Sequence[Body], numbers_as_text: bool = False) -> Table | None:
+    """The files as one table, or None unless each line is a row with the header's columns."""
+    header = bodies[0].header
+    text = bodies[0].text if len(bodies) == 1 else b"".join(body.text for body in bodies)
+    file_rows = np.array([body.n_lines for body in bodies])
+    try:
+        columns = _parse(text, header, numbers_as_text)
+    except pa.ArrowInvalid:
+        return None
+    if columns.num_rows != file_rows.sum() or _ends_in_open_quote(columns):
+        return None
+    first = bodies[0].first_line
+    return Table(header, columns, file_rows, range(first, first + columns.num_rows))
+
+
+def parse_any(body: Body) -> Table:
+    """One file as a table, however it was saved. Raises for the line that is not a row."""
+    table = parse_regular([body], numbers_as_text=True)
+    if table is None:
+        text, lines = _regularize(body)
+        columns = _parse(text, body.header, numbers_as_text=True)
+        table = Table(body.header, columns, np.array([len(lines)]), lines)
+    return table
+
+
+def _parse(text: bytes | memoryview, header: Header, numbers_as_text: bool) -> Any:
+    coded = pa.dictionary(pa.int32(), pa.string())
+    kinds = dict.fromkeys(TEXT_COLUMNS, coded)
+    kinds |= dict.fromkeys(NUMBER_COLUMNS, coded if numbers_as_text else pa.int64())
+    types = {name: kinds.get(name, pa.binary()) for name in header.names}
+    if not len(text):
+        return pa.schema(types).empty_table()
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(text)),
+        pyarrow.csv.ReadOptions(
+            column_names=header.names, block_size=_BLOCK_BYTES, use_threads=False
+        ),
+        # Empty lines stay as blank rows, so that a row's position gives its file and line.
+        pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(column_types=types, null_values=[""]),
+    )
+
+
+def _ends_in_open_quote(columns: Any) -> bool:
+    """pyarrow takes the end of the text as a closing quote, so the cell keeps the line end."""
+    cell = columns.column(columns.num_columns - 1)[-1].as_py() if columns.num_rows else None
+    return isinstance(cell, str | bytes) and cell[-1:] in ("\n", b"\n")
+
+
+def _regularize(body: Body) -> tuple[bytes, Sequence[int]]:
+    """Rewrite ragged rows and cells that span lines as one full row a line."""
+    width, separator = len(body.header.names), body.header.separator
+    try:
+        source = io.StringIO(str(body.text, "utf-8"))
+    except UnicodeDecodeError as error:
+        line = body.first_line + bytes(body.text[: error.start]).count(b"\n")
+        raise BadFile("the text is not UTF-8. Save the table as CSV (UTF-8).", line) from error
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+    output = io.StringIO()
+    writer = csv.writer(output, delimiter=separator, lineterminator="\n")
+    lines = array("q")
+    line = body.first_line
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                if len(cells) < width or "".join(cells[width:]).strip():
+                    raise BadFile(
+                        f"the row has {len(cells)} values and the header has {width}. Complete "
+                        f"or remove the row, and quote any value that holds {separator!r}.",
+                        line,
+                    )
+                writer.writerow([cell.replace("\n", " ") for cell in cells[:width]])
+                lines.append(line)
+            line = body.first_line + reader.line_num
+    except csv.Error as error:
+        raise BadFile(f"a quote is misplaced or never closed ({error}). Fix it.", line) from error
+    return output.getvalue().encode(), lines
