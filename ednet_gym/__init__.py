@@ -1,0 +1,73 @@
+"""Gymnasium environments and an offline-RL benchmark fitted from real tutoring logs.
+
+Importing the package registers the environments. The names in `__all__` are the public interface;
+each is imported on first use, so that `gym.make` loads neither SciPy nor pandas.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ednet_gym._version import __version__
+from ednet_gym.bundled import load_mdp
+from ednet_gym.envs import register_environments
+from ednet_gym.errors import EdNetError
+from ednet_gym.mdp.model import MDP
+
+if TYPE_CHECKING:
+    from ednet_gym.agents.deep import train_d3rlpy
+    from ednet_gym.fit.selection import select_features
+    from ednet_gym.logs import read_logs
+    from ednet_gym.mdp.linear import ConvergenceError
+    from ednet_gym.mdp.values import policy_iteration, policy_value
+    from ednet_gym.offline.dataset import Dataset
+    from ednet_gym.offline.tasks import load_dataset
+    from ednet_gym.scoring import ope
+    from ednet_gym.scoring.monte_carlo import monte_carlo
+    from ednet_gym.scoring.scorecard import score
+
+__all__ = [
+    "MDP",
+    "ConvergenceError",
+    "Dataset",
+    "EdNetError",
+    "__version__",
+    "load_dataset",
+    "load_mdp",
+    "monte_carlo",
+    "ope",
+    "policy_iteration",
+    "policy_value",
+    "read_logs",
+    "score",
+    "select_features",
+    "train_d3rlpy",
+]
+
+_HOMES = {
+    "ConvergenceError": "mdp.linear",
+    "Dataset": "offline.dataset",
+    "load_dataset": "offline.tasks",
+    "monte_carlo": "scoring.monte_carlo",
+    "policy_iteration": "mdp.values",
+    "policy_value": "mdp.values",
+    "read_logs": "logs",
+    "score": "scoring.scorecard",
+    "select_features": "fit.selection",
+    "train_d3rlpy": "agents.deep",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "ope":
+            return import_module(f"{__name__}.scoring.ope")
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+register_environments()

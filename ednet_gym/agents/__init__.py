@@ -1,0 +1,1 @@
+"""Built-in agents, their shared tools, and loading an agent file."""

@@ -1,0 +1,20 @@
+"""Single and vector environments, and their registration."""
+
+import gymnasium
+
+from ednet_gym.bundled import ENVIRONMENTS
+from ednet_gym.mdp.actions import EPISODE_STEPS
+
+CUSTOM_ID = "EdNet/Custom-v0"
+
+
+def register_environments() -> None:
+    for env_id in (*ENVIRONMENTS, CUSTOM_ID):
+        if env_id not in gymnasium.registry:
+            gymnasium.register(
+                env_id,
+                entry_point="ednet_gym.envs.single:EdNetEnv",
+                vector_entry_point="ednet_gym.envs.vector:EdNetVectorEnv",
+                max_episode_steps=EPISODE_STEPS,
+                kwargs={} if env_id == CUSTOM_ID else {"model": env_id},
+            )

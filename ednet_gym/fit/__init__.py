@@ -1,0 +1,1 @@
+"""Steps to a model: difficulty, features, estimators, validation and feature selection."""

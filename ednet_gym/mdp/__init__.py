@@ -1,0 +1,1 @@
+"""The model type, its storage, student types, solver, sampler and policies."""

@@ -1,0 +1,1 @@
+"""Offline datasets, the tasks that make them, and adapters to other libraries."""

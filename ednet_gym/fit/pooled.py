@@ -1,0 +1,152 @@
+"""The pooled estimator: rare states and actions borrow from related ones."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix, diags, vstack
+
+from ednet_gym._types import Array
+from ednet_gym.errors import EdNetError
+from ednet_gym.fit.correctness import correct_probabilities
+from ednet_gym.fit.feature_moves import FeatureMoves
+from ednet_gym.fit.state_codes import index_by_code, to_codes, to_states
+from ednet_gym.fit.tally import Tally
+from ednet_gym.mdp.actions import (
+    CORRECT,
+    LECTURE,
+    N_OUTCOMES,
+    WRONG,
+    RewardTable,
+    action_levels,
+    action_parts,
+)
+from ednet_gym.mdp.tables import Tables, require_model_size
+
+MIN_SUPPORT = 100  # steps in all that make an action available everywhere
+PRIOR_MOVES = 100
+PRIOR_CHOICES = 10
+MIN_EXPECTED_VISITS = 0.005  # for a state that no student was seen in to join the model
+
+_RESOLUTION = 1 << 16  # probabilities are stored as whole multiples of its inverse
+_ROWS_AT_ONCE = 8192
+
+
+def fit_pooled(tally: Tally, rewards: RewardTable, min_support: int = MIN_SUPPORT) -> Tables:
+    totals = np.bincount(tally.actions, tally.counts, tally.shape[1])
+    offered = totals >= min_support
+    if not offered.any():
+        raise EdNetError(
+            f"Too little data: no action was logged {min_support} times (the most is "
+            f"{int(totals.max())}). Add logs, or lower --min-support."
+        )
+    events = _Events.of(offered, tally.n_parts)
+    prior = FeatureMoves(tally.where(offered[tally.actions]))
+    tally, prior_rows = _with_likely_states(tally, prior, events)
+    successors = _successor_weights(tally, prior_rows, events)
+
+    support = tally.outcome_counts.sum(axis=2)
+    correct = np.clip(np.rint(correct_probabilities(tally) * _RESOLUTION), 1, _RESOLUTION - 1)
+    outcome_weights = np.stack([_RESOLUTION - correct, correct, np.ones(tally.shape)], axis=2)
+    possible = events.numbers >= 0
+    rows = np.arange(tally.shape[0])[:, None, None] * len(events.parts) + events.numbers
+    return Tables(
+        features=tally.features,
+        bins=tally.bins,
+        states=tally.state_bins,
+        support=support,
+        behavior_weights=(support + PRIOR_CHOICES * totals / totals[offered].sum()) * offered,
+        outcome_weights=outcome_weights * possible,
+        successor_rows=rows * possible,
+        successor_offsets=successors.indptr,
+        successors=successors.indices,
+        successor_weights=np.maximum(np.rint(successors.data * _RESOLUTION), 1),
+        rewards=rewards,
+        likely=0.01,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Events:
+    """The (part, outcome) pairs that available actions lead to. No feature depends on the level."""
+
+    parts: Array
+    outcomes: Array
+    numbers: Array  # (actions, outcomes): the event, or -1
+
+    @classmethod
+    def of(cls, offered: Array, n_parts: int) -> "_Events":
+        possible = np.zeros((len(offered), N_OUTCOMES), dtype=bool)
+        is_question = action_levels(n_parts) > 0
+        possible[:, WRONG] = possible[:, CORRECT] = offered & is_question
+        possible[:, LECTURE] = offered & ~is_question
+        actions, outcomes = np.nonzero(possible)
+        listed = np.column_stack([action_parts(n_parts)[actions], outcomes])
+        events, event_of = np.unique(listed, axis=0, return_inverse=True)
+        numbers = np.full(possible.shape, -1)
+        numbers[possible] = event_of.ravel()
+        return cls(events[:, 0], events[:, 1], numbers)
+
+    def logged(self, tally: Tally) -> csr_matrix:
+        """Counts of next states, in row `state * events + event`."""
+        events = self.numbers[tally.actions, tally.outcomes]
+        kept, n_states = events >= 0, tally.shape[0]
+        where = ((tally.states * len(self.parts) + events)[kept], tally.next_states[kept])
+        shape = (n_states * len(self.parts), n_states)
+        return csr_matrix((tally.counts[kept].astype(float), where), shape=shape)
+
+
+def _prior_rows(prior: FeatureMoves, codes: Array, events: _Events, tally: Tally) -> csr_matrix:
+    """The prior of every event in each of the states. Columns are codes."""
+
+    def blocks() -> Iterator[csr_matrix]:
+        step = max(_ROWS_AT_ONCE // len(events.parts), 1)
+        for first in range(0, len(codes), step):
+            states = to_states(codes[first : first + step], tally.bins)
+            parts = np.tile(events.parts, len(states))
+            outcomes = np.tile(events.outcomes, len(states))
+            moves = prior.moves(states.repeat(len(events.parts), axis=0), parts, outcomes)
+            shape = (len(parts), math.prod(tally.bins) + 1)
+            yield csr_matrix((moves.probabilities, (moves.rows, moves.codes)), shape=shape)
+
+    return vstack(list(blocks()), format="csr")
+
+
+def _with_likely_states(
+    tally: Tally, prior: FeatureMoves, events: _Events
+) -> tuple[Tally, csr_matrix]:
+    """Add the unseen states that the next students would likely reach, and any that a row needs
+    in order to have a successor at all. Also gives the prior over that larger set of states.
+    """
+    codes = seen = to_codes(tally.state_bins, tally.bins)
+    rows = _prior_rows(prior, codes, events, tally)
+    visits = np.asarray(events.logged(tally).sum(axis=1)).ravel()
+    wanted = rows.T @ visits >= MIN_EXPECTED_VISITS
+    wanted[codes] = True
+    while True:
+        stranded = np.flatnonzero(rows @ wanted.astype(float) == 0)
+        if len(stranded):
+            wanted[np.asarray(rows[stranded].argmax(axis=1)).ravel()] = True
+        added = np.setdiff1d(np.flatnonzero(wanted), codes)
+        if not len(added):
+            break
+        codes = np.concatenate([codes, added])
+        require_model_size(len(codes), tally.shape[1])
+        rows = vstack([rows, _prior_rows(prior, added, events, tally)], format="csr")
+
+    order, n_events = np.argsort(codes), len(events.parts)
+    codes = codes[order]
+    rows = rows[(order[:, None] * n_events + np.arange(n_events)).ravel()][:, codes]
+    numbers = index_by_code(codes, tally.bins)[seen]
+    return tally.renumbered(to_states(codes, tally.bins), numbers), _row_shares(rows)
+
+
+def _successor_weights(tally: Tally, prior_rows: csr_matrix, events: _Events) -> csr_matrix:
+    shares = _row_shares(events.logged(tally) + PRIOR_MOVES * prior_rows)
+    shares.sort_indices()
+    return shares
+
+
+def _row_shares(matrix: csr_matrix) -> csr_matrix:
+    return csr_matrix(diags(1 / np.asarray(matrix.sum(axis=1)).ravel()) @ matrix)

@@ -1,0 +1,142 @@
+"""A model folder: `model.json`, and the .npz files of plain arrays that it names."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ednet_gym._types import Array
+from ednet_gym.errors import EdNetError
+from ednet_gym.files import (
+    content_hash,
+    file_hash,
+    json_text,
+    pack_arrays,
+    read_arrays,
+    read_json,
+    write_files,
+    write_folder,
+)
+from ednet_gym.mdp.actions import RewardTable
+from ednet_gym.mdp.tables import ARRAY_TYPES, Tables
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+MAX_UNPACKED_BYTES = 4 << 30
+
+_ARRAY_FILE = re.compile(r"[a-z]+-[0-9a-f]{16}\.npz")
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    """A folder whose manifest has been read and checked."""
+
+    path: Path
+    manifest: dict[str, Any]
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return dict(self.manifest["provenance"])
+
+    def has(self, group: str) -> bool:
+        return group in self.manifest["files"]
+
+    def verified(self, group: str) -> Path:
+        """The file of a group of arrays, once it is known to match its checksum."""
+        checksum = self.manifest["files"][group]
+        path = self.path / _array_file(group, checksum)
+        if not path.is_file():
+            raise _damaged(self.path, f"{path.name} is missing")
+        if file_hash(path) != checksum:
+            raise _damaged(self.path, f"{path.name} does not match its checksum")
+        return path
+
+    def arrays(self, group: str) -> dict[str, Array]:
+        return read_arrays(self.verified(group), MAX_UNPACKED_BYTES)
+
+    def tables(self) -> Tables:
+        settings, arrays = self.manifest["tables"], self.arrays("tables")
+        return Tables(
+            features=tuple(settings["features"]),
+            bins=tuple(settings["bins"]),
+            rewards=RewardTable(**settings["rewards"]),
+            likely=settings["likely"],
+            gamma=settings["gamma"],
+            **arrays,
+        )
+
+
+def open_model(folder: Path) -> ModelFolder:
+    if not (folder / MANIFEST).is_file():
+        cause = f"has no {MANIFEST}" if folder.is_dir() else "is not a folder"
+        raise EdNetError(f"{folder} {cause}. A model is a folder written by `ednet-gym build`.")
+    manifest = read_json(folder / MANIFEST)
+    if not isinstance(manifest, dict) or "format_version" not in manifest:
+        raise _damaged(folder, f"{MANIFEST} has no format version")
+    if manifest["format_version"] != FORMAT_VERSION:
+        raise EdNetError(
+            f"{folder} has format version {manifest['format_version']!r}, and this release reads "
+            f"version {FORMAT_VERSION}. Upgrade ednet-gym."
+        )
+    content = {key: value for key, value in manifest.items() if key != "checksum"}
+    if manifest.get("checksum") != content_hash(content):
+        raise _damaged(folder, f"{MANIFEST} does not match its checksum")
+    return ModelFolder(folder, manifest)
+
+
+def require_writable(folder: Path, force: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise EdNetError(f"{folder} is a file. Choose a folder for the model.")
+    if folder.is_dir() and any(folder.iterdir()) and not force:
+        raise EdNetError(f"{folder} already exists. Choose another folder, or pass --force.")
+
+
+def save_model(
+    folder: Path,
+    tables: Tables,
+    provenance: Mapping[str, Any],
+    extras: Mapping[str, Mapping[str, Array]] | None = None,
+    force: bool = False,
+) -> None:
+    """Write the tables and any further groups of arrays. A crash leaves the old model or the new.
+
+    Array files are named after their checksums, so they never replace an older model's, and the
+    switch is the one rename of the manifest.
+    """
+    require_writable(folder, force)
+    groups = {"tables": {name: getattr(tables, name) for name in ARRAY_TYPES}, **(extras or {})}
+    packed = {group: pack_arrays(arrays) for group, arrays in groups.items()}
+    checksums = {group: hashlib.sha256(data).hexdigest() for group, data in packed.items()}
+    content = {
+        "format_version": FORMAT_VERSION,
+        "files": checksums,
+        "tables": {
+            "features": tables.features,
+            "bins": tables.bins,
+            "rewards": asdict(tables.rewards),
+            "likely": tables.likely,
+            "gamma": tables.gamma,
+        },
+        "provenance": dict(provenance),
+    }
+    files: dict[str, bytes | str] = {
+        MANIFEST: json_text({"checksum": content_hash(content), **content}),
+        **{_array_file(group, checksums[group]): data for group, data in packed.items()},
+    }
+    if folder.is_dir():
+        write_files({folder / name: data for name, data in files.items()})
+        for path in folder.iterdir():
+            if _ARRAY_FILE.fullmatch(path.name) and path.name not in files:
+                path.unlink()
+    else:
+        write_folder(folder, files)
+
+
+def _array_file(group: str, checksum: str) -> str:
+    return f"{group}-{checksum[:16]}.npz"
+
+
+def _damaged(folder: Path, cause: str) -> EdNetError:
+    return EdNetError(f"The model in {folder} is damaged: {cause}. Copy or build it again.")

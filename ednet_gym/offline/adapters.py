@@ -1,0 +1,113 @@
+"""A dataset in the forms that pandas, d3rlpy and Minari take."""
+
+import warnings
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+
+from ednet_gym._types import Array
+from ednet_gym.bundled import ENVIRONMENTS
+from ednet_gym.envs import CUSTOM_ID
+from ednet_gym.errors import EdNetError
+from ednet_gym.extras import import_extra
+
+if TYPE_CHECKING:
+    from ednet_gym.offline.dataset import Dataset
+
+
+def to_pandas(data: "Dataset") -> Any:
+    import pandas as pd
+
+    frame = pd.DataFrame(
+        {
+            "episode": data.episodes,
+            "step": data.steps,
+            "state": data.states,
+            "action": data.actions,
+            "outcome": data.outcomes,
+            "reward": data.rewards,
+            "next_state": data.next_states,
+            "propensity": data.propensities,
+            "truncated": data.truncated,
+        }
+    )
+    frame.attrs = {"task": data.task, "propensities_estimated": data.propensities_estimated}
+    return frame
+
+
+def to_d3rlpy(data: "Dataset", observation: str) -> Any:
+    d3rlpy = import_extra("d3rlpy", "d3rlpy")
+    table = data.observations(observation).reshape(data.n_states, -1).astype(np.float32)
+    # d3rlpy takes a transition's next observation from the next row, so each episode gets a row
+    # for its final state. That row's action and reward are never trained on.
+    episodes = [
+        d3rlpy.dataset.Episode(
+            observations=table[states],
+            actions=np.append(data.actions[rows], 0)[:, None],
+            rewards=np.append(data.rewards[rows], 0).astype(np.float32)[:, None],
+            terminated=False,
+        )
+        for rows, states in _episodes(data)
+    ]
+    first = episodes[0]
+    return d3rlpy.dataset.ReplayBuffer(
+        d3rlpy.dataset.InfiniteBuffer(),
+        episodes=episodes,
+        # With all of this given, d3rlpy neither guesses nor logs.
+        observation_signature=first.observation_signature,
+        action_signature=first.action_signature,
+        reward_signature=first.reward_signature,
+        action_space=d3rlpy.ActionSpace.DISCRETE,
+        action_size=data.n_actions,
+    )
+
+
+def to_minari(data: "Dataset", dataset_id: str | None, observation: str) -> Any:
+    minari = import_extra("minari", "minari")
+    if dataset_id is None:
+        name = data.task.removesuffix("-v0")
+        dataset_id = f"ednet/{name}-{observation}-{data.fingerprint[:8]}-v0"
+        if dataset_id in minari.list_local_datasets():  # named by content, so it is this one
+            return minari.load_dataset(dataset_id)
+    elif dataset_id in minari.list_local_datasets():
+        raise EdNetError(f"Minari already holds {dataset_id!r}. Choose another id.")
+    if data.model in ENVIRONMENTS:
+        env = gymnasium.make(data.model, observation=observation)
+    else:
+        env = gymnasium.make(CUSTOM_ID, model=data.model, observation=observation)
+    table = data.observations(observation)
+    buffers = [
+        minari.data_collector.EpisodeBuffer(
+            id=number,
+            observations=table[states],
+            actions=data.actions[rows],
+            rewards=data.rewards[rows],
+            terminations=np.zeros(len(states) - 1, dtype=bool),
+            truncations=data.truncated[rows],
+            infos={
+                "action_mask": data.available[states].astype(np.int8),
+                # Infos have a row for the reset, which no action led to.
+                "propensity": np.append(1.0, data.propensities[rows]),
+            },
+        )
+        for number, (rows, states) in enumerate(_episodes(data))
+    ]
+    origin = (
+        "Logged trajectories, with estimated propensities."
+        if data.propensities_estimated
+        else "Simulated from a model fitted to tutoring logs, with exact propensities."
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*is set to None")  # author and such
+        return minari.create_dataset_from_buffers(
+            dataset_id, buffers, env=env, algorithm_name=data.task, description=origin
+        )
+
+
+def _episodes(data: "Dataset") -> Iterator[tuple[slice, Array]]:
+    """Each episode's rows, and its states from the first to the one after the last step."""
+    for first, last in pairwise(data.offsets):
+        yield slice(first, last), np.append(data.states[first:last], data.next_states[last - 1])

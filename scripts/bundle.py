@@ -1,0 +1,40 @@
+"""Fit the bundled models: python scripts/bundle.py LOGS CONTENTS [OUT]"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from ednet_gym import MDP
+from ednet_gym.bundled import FAMILIES, FOLDER
+from ednet_gym.fit.build import build_model
+from ednet_gym.fit.features import REPRESENTATIONS
+from ednet_gym.fit.settings import Settings
+from ednet_gym.logs import read_steps
+from ednet_gym.mdp.storage import open_model, save_model
+from ednet_gym.offline.medium import medium_policy
+
+CREDIT = {
+    "source": "A sample of EdNet, collected by Riiid (Choi et al., AIED 2020)",
+    "license": "CC BY-NC 4.0",
+}
+
+
+def bundle(logs: Path, contents: Path, out: Path = FOLDER) -> None:
+    steps = read_steps(logs, contents)
+    for family in FAMILIES:
+        folder = out / family
+        build_model(
+            steps, REPRESENTATIONS[family], Settings(), folder, force=True, trajectories=False
+        )
+        model = open_model(folder)
+        tables = model.tables()
+        medium = {"policy": medium_policy(MDP(tables)).astype(np.int16)}
+        save_model(folder, tables, CREDIT | model.provenance, {"medium": medium}, force=True)
+        print(f"{family}: {len(tables.states)} states, fingerprint {tables.fingerprint}")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) not in (3, 4):
+        sys.exit(__doc__)
+    bundle(*map(Path, sys.argv[1:]))
