@@ -9,7 +9,8 @@ from ednet_gym._types import Array
 from ednet_gym.errors import EdNetError
 from ednet_gym.logs.bad_file import Location
 from ednet_gym.logs.catalog import Contents
-from ednet_gym.logs.chunk import LECTURE, Chunk, Tally, grade, make_chunk
+from ednet_gym.logs.chunk import LECTURE, Chunk, Tally, make_chunk
+from ednet_gym.logs.grading import grade, is_blank
 from ednet_gym.logs.rows import order_rows
 from ednet_gym.logs.table import Table, Text
 from ednet_gym.logs.visits import find_visits, last_responses
@@ -54,7 +55,7 @@ def action_steps(table: Table, files: Sequence[Location], contents: Contents) ->
     )
 
     responses = np.flatnonzero(actions.among("respond"))
-    blank = answers[responses].among("")
+    blank = is_blank(answers[responses], contents)
     tally.drop("blank answer", blank)
     responses = responses[~blank]
     questions = ids[responses].spread(_identities(contents.questions.find(ids.values)))
@@ -71,9 +72,8 @@ def action_steps(table: Table, files: Sequence[Location], contents: Contents) ->
     known = questions[last] >= 0
     tally.drop_unknown(ids[responses[last[~known]]])
     last, changes = last[known], changes[known]
-    correct, has_key = grade(contents, questions[last], answers[responses[last]], files[0])
-    tally.drop("question without a correct answer", ~has_key)
-    last, changes, correct = last[has_key], changes[has_key], correct[has_key]
+    has_key, correct = grade(questions[last], answers[responses[last]], contents, files[0], tally)
+    last, changes = last[has_key], changes[has_key]
     visit = visit[last]
     duration = rows.timestamps[visits.ends[visit]] - rows.timestamps[visits.starts[visit]]
 

@@ -7,14 +7,15 @@ import numpy as np
 from ednet_gym._types import Array
 from ednet_gym.logs.bad_file import Location
 from ednet_gym.logs.catalog import Contents
-from ednet_gym.logs.chunk import Chunk, Tally, grade, make_chunk
+from ednet_gym.logs.chunk import Chunk, Tally, make_chunk
+from ednet_gym.logs.grading import grade, is_blank
 from ednet_gym.logs.rows import order_rows
-from ednet_gym.logs.table import Table, Text
+from ednet_gym.logs.table import MISSING, Table, Text
 from ednet_gym.logs.times import read_durations
 
 _RIGHT = ("1", "1.0", "1,0", "1.00", "1,00", "true", "t", "yes", "y")
 _WRONG = ("0", "0.0", "0,0", "0.00", "0,00", "false", "f", "no", "n")
-_UNMARKED = ("", "-1", "na", "n/a", "#n/a", "nan", "null")
+_UNMARKED = (*MISSING, "-1")
 
 
 def answer_steps(table: Table, files: Sequence[Location], contents: Contents) -> Chunk:
@@ -37,7 +38,7 @@ def answer_steps(table: Table, files: Sequence[Location], contents: Contents) ->
     rows = order_rows(table, files, cells, tally.dropped)
     ids, answers = ids[rows.positions], answers[rows.positions]
 
-    blank = answers.among(*_UNMARKED) if is_marked else answers.among("")
+    blank = answers.among(*_UNMARKED) if is_marked else is_blank(answers, contents)
     tally.drop("blank answer", blank)
     questions = ids.spread(contents.questions.find(ids.values))
     tally.drop_unknown(ids[~blank & (questions < 0)])
@@ -45,9 +46,8 @@ def answer_steps(table: Table, files: Sequence[Location], contents: Contents) ->
     if is_marked:
         correct = answers[steps].among(*_RIGHT)
     else:
-        correct, has_key = grade(contents, questions[steps], answers[steps], files[0])
-        tally.drop("question without a correct answer", ~has_key)
-        steps, correct = steps[has_key], correct[has_key]
+        has_key, correct = grade(questions[steps], answers[steps], contents, files[0], tally)
+        steps = steps[has_key]
 
     elapsed = times[rows.positions[steps]]
     tally.repaired["negative elapsed time set to 0"] += int((elapsed < 0).sum())

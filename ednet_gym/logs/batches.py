@@ -8,7 +8,7 @@ from ednet_gym.logs.answers import answer_steps
 from ednet_gym.logs.bad_file import BadFile, Location
 from ednet_gym.logs.catalog import Contents
 from ednet_gym.logs.chunk import Chunk
-from ednet_gym.logs.header import Body, Header
+from ednet_gym.logs.header import Body
 from ednet_gym.logs.table import parse_any, parse_regular
 
 Batch = Sequence[tuple[Location, Body]]
@@ -20,15 +20,15 @@ class Failure:
     problem: BadFile
 
 
-def require_log_columns(header: Header) -> None:
-    names = header.names
+def require_log_columns(body: Body) -> None:
+    names = body.header.names
     if "action_type" in names or ("item_id" in names and "question_id" not in names):
-        header.require("A KT2 to KT4 file", "timestamp", "action_type", "item_id", "user_answer")
+        body.require("A KT2 to KT4 file", "timestamp", "action_type", "item_id", "user_answer")
     elif "solving_id" in names:
-        header.require("A KT1 file", "timestamp", "question_id", "user_answer", "elapsed_time")
+        body.require("A KT1 file", "timestamp", "question_id", "user_answer", "elapsed_time")
     else:
         answer = "user_answer" if "user_answer" in names else "correct"
-        header.require("An answer table", "student_id", "question_id", answer)
+        body.require("An answer table", "student_id", "question_id", answer)
 
 
 def read_batch(batch: Batch, contents: Contents) -> Iterator[Chunk | Failure]:
@@ -46,6 +46,7 @@ def read_batch(batch: Batch, contents: Contents) -> Iterator[Chunk | Failure]:
         if len(batch) == 1:
             yield Failure(files[0], BadFile(problem.cause, problem.line))
             return
+    # Something in the batch is irregular: set it apart from the files that are not.
     size = -(-len(batch) // 8)
     for start in range(0, len(batch), size):
         yield from read_batch(batch[start : start + size], contents)

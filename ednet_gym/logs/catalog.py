@@ -103,7 +103,7 @@ def _read_items(source: Source, member: str, id_column: str) -> dict[str, Record
         body = find_body(source.read(member))
         if body is None:
             return {}
-        body.header.require("This catalog table", id_column, "part")
+        body.require("This catalog table", id_column, "part")
         table = parse_any(body)
         names = [n for n in (id_column, "part", "bundle_id", "correct_answer") if n in table]
         columns = [text.spread(text.values) for text in map(table.text, names)]
@@ -129,7 +129,7 @@ def _add_item(items: dict[str, Record], row: Record, id_column: str, line: int) 
 
 
 def _encode(labels: list[str]) -> tuple[Ids, Array]:
-    ids = Ids(sorted(set(labels) - {"", "-1"}))
+    ids = Ids(sorted(set(labels) - {""}))
     return ids, ids.find(pa.array(labels, pa.string()))
 
 

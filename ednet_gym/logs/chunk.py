@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ednet_gym._types import Array
-from ednet_gym.errors import EdNetError
 from ednet_gym.logs.bad_file import Location
-from ednet_gym.logs.catalog import Contents
 from ednet_gym.logs.rows import Rows
 from ednet_gym.logs.table import Text
 
@@ -32,6 +30,8 @@ class Tally:
     dropped: Counter[str] = field(default_factory=Counter)
     repaired: Counter[str] = field(default_factory=Counter)
     unknown_ids: list[str] = field(default_factory=list)  # the first few, as examples
+    graded: int = 0  # answers compared with the catalog's
+    recognized: int = 0  # those of them that are some question's correct answer
 
     def drop(self, reason: str, rows: Array) -> None:
         self.dropped[reason] += int(np.count_nonzero(rows))
@@ -43,6 +43,8 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.dropped += other.dropped
         self.repaired += other.repaired
+        self.graded += other.graded
+        self.recognized += other.recognized
         self._note_unknown(other.unknown_ids)
 
     def _note_unknown(self, ids: list[str]) -> None:
@@ -77,7 +79,9 @@ def make_chunk(
     untimed = np.isnan(columns["elapsed_ms"]) & (columns["outcomes"] != LECTURE)
     present = np.flatnonzero(lengths)
     columns = {**columns, "timestamps": rows.timestamps[steps]}
-    shown = [] if students_with_materials is None else rows.student_files[students_with_materials]
+    shown = []
+    if students_with_materials is not None:
+        shown = np.unique(rows.student_files[students_with_materials]).tolist()
     return Chunk(
         student_ids=rows.student_ids[present],
         files=[files[i] for i in rows.student_files[present].tolist()],
@@ -85,19 +89,6 @@ def make_chunk(
         has_times=np.bincount(students[untimed], minlength=n_students)[present] == 0,
         columns={name: a.astype(STEP_COLUMNS[name], copy=False) for name, a in columns.items()},
         has_changes=students_with_materials is not None,
-        files_with_materials=[files[i] for i in np.unique(shown).tolist()],
+        files_with_materials=[files[i] for i in shown],
         tally=tally,
     )
-
-
-def grade(
-    contents: Contents, questions: Array, answers: Text, file: Location
-) -> tuple[Array, Array]:
-    """Which answers are correct, and which can be judged at all."""
-    if not len(contents.choices):
-        raise EdNetError(
-            f"{file} gives the chosen answers, but {contents.questions_file} has no "
-            "correct_answer to mark them against. Add that column."
-        )
-    keys = contents.question_keys[questions]
-    return answers.spread(contents.choices.find(answers.values)) == keys, keys >= 0

@@ -22,13 +22,7 @@ _CONTENT = re.compile(rb"[^\s,;|\xef\xbb\xbf]")
 class Header:
     names: tuple[str, ...]  # known columns by their standard name, the others by their position
     separator: str
-
-    def require(self, kind: str, *names: str) -> None:
-        missing = [name for name in names if name not in self.names]
-        if missing:
-            raise BadFile(
-                f"the header has no column {' or '.join(missing)}. {kind} needs {', '.join(names)}."
-            )
+    spaced_quotes: bool  # "a", "b": pyarrow would keep the quotes of "b"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,15 +34,24 @@ class Body:
     first_line: int
     n_lines: int
 
+    def require(self, kind: str, *names: str) -> None:
+        missing = [name for name in names if name not in self.header.names]
+        if missing:
+            raise BadFile(
+                f"the header has no column {' or '.join(missing)}. "
+                f"{kind} needs {', '.join(names)}.",
+                self.first_line - 1,
+            )
+
 
 def find_body(data: bytes) -> Body | None:
-    """Split a file at its header: the first line that names two known columns. None if blank."""
+    """Split a file at its header: the first line that names known columns. None if blank."""
     start = 0
     for line in range(1, limits.MAX_TITLE_LINES + 2):
         end = data.find(b"\n", start) + 1
         if not end:
             break
-        header = _parse_header(data[start:end])
+        header = _parse_header(data[start:end], line)
         if header is not None:
             return Body(header, memoryview(data)[end:], line + 1, data.count(b"\n", end))
         start = end
@@ -56,23 +59,20 @@ def find_body(data: bytes) -> Body | None:
     if content is None:
         return None
     raise BadFile(
-        "no header with known columns, such as question_id or timestamp, was found. "
-        "Save the table as CSV (UTF-8), with its column names above the rows.",
+        "no header was found. Save the table as CSV (UTF-8) with its column names above the "
+        "rows: EdNet's own; student_id, question_id and correct for an answer table; or "
+        "question_id and part for a catalog.",
         data.count(b"\n", 0, content.start()) + 1,
     )
 
 
 @lru_cache(maxsize=256)
-def _parse_header(line: bytes) -> Header | None:
-    text = line.decode("utf-8-sig", errors="replace").rstrip("\n")
+def _parse_header(raw: bytes, line: int) -> Header | None:
+    text = raw.decode("utf-8-sig", errors="replace").rstrip("\n")
     if "\0" in text:
         return None
-    try:
-        # Spaces and quotes only mislead the sniffer about a single line.
-        separator = csv.Sniffer().sniff(re.sub("[ \"']", "", text), ",;\t|").delimiter
-        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return None
+    separator = _separator(text)
+    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     keys = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
     if "studentid" not in keys:
         # Merged KT files usually say user_id; unnoticed, everyone would become one student.
@@ -82,5 +82,14 @@ def _parse_header(line: bytes) -> Header | None:
         return None
     for name in known:
         if known.count(name) > 1:
-            raise BadFile(f"the header has the column {name} twice. Remove one.")
-    return Header(tuple(_SPELLINGS.get(key, str(i)) for i, key in enumerate(keys)), separator)
+            raise BadFile(f"the header has the column {name} twice. Remove one.", line)
+    names = tuple(_SPELLINGS.get(key, str(i)) for i, key in enumerate(keys))
+    return Header(names, separator, spaced_quotes=f'{separator} "' in text)
+
+
+def _separator(line: str) -> str:
+    """Only the header is sniffed: below it, decimal commas and tags look like separators."""
+    try:
+        return csv.Sniffer().sniff(re.sub(r"\"[^\"]*\"|[ ']", "x", line), ",;\t|").delimiter
+    except csv.Error:  # a single column
+        return ","

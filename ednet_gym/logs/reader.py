@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from ednet_gym.logs.sources import open_source
 from ednet_gym.logs.steps import Steps
 
 BATCH_BYTES = 2**23
+_ENOUGH_ANSWERS = 100  # to tell a catalog spelled another way from a run of wrong answers
 _SKIP_ADVICE = "To go on without such files, use --skip-bad (skip_bad=True)."
 
 
@@ -102,7 +104,7 @@ class _Scan:
                     try:
                         body = find_body(source.read(member))
                         if body is not None:
-                            require_log_columns(body.header)
+                            require_log_columns(body)
                             yield Location(path, member), body
                     except BadFile as problem:
                         yield Location(path, member), BadFile(problem.cause, problem.line)
@@ -111,11 +113,19 @@ class _Scan:
 
 
 def _results(scan: _Scan, contents: Contents) -> Iterator[Chunk | Failure]:
-    for batch in scan:
-        if isinstance(batch, Failure):
-            yield batch
-        else:
-            yield from read_batch(batch, contents)
+    """In the scan's order. One batch is parsed while the next is unpacked: both free the GIL."""
+
+    def convert(batch: Batch | Failure) -> list[Chunk | Failure]:
+        return [batch] if isinstance(batch, Failure) else list(read_batch(batch, contents))
+
+    with ThreadPoolExecutor(max_workers=1) as worker:
+        pending = None
+        for batch in scan:
+            if pending is not None:
+                yield from pending.result()
+            pending = worker.submit(convert, batch)
+        if pending is not None:
+            yield from pending.result()
 
 
 def _listed(paths: list[Path]) -> str:
@@ -134,6 +144,11 @@ def _require_steps(
             f"{contents}, such as {', '.join(map(repr, tally.unknown_ids))}; the limit is "
             f"{limits.MAX_UNKNOWN_SHARE:.0%}. Give the catalog that belongs to these logs, with "
             "its lectures.csv if they have lectures."
+        )
+    if tally.graded >= _ENOUGH_ANSWERS and not tally.recognized:
+        raise EdNetError(
+            f"No user_answer in {_listed(paths)} is the correct_answer of any question in "
+            f"{contents}. Spell the choices the same way in both."
         )
     if not steps:
         causes = [f"{reason}: {count:,}" for reason, count in sorted(tally.dropped.items())]

@@ -31,7 +31,7 @@ class Steps:
     offsets: Array  # int64, one longer than student_ids
     has_times: Array  # bool: every answer has a time
     has_changes: Array  # bool: the log shows changed answers (KT2 and up)
-    has_materials: Array  # bool: the log shows explanations and lectures (KT3 and up)
+    has_materials: Array  # bool: a log in the same folder shows explanations or lectures (KT3, KT4)
 
     # One value a step.
     items: Array  # int32, into the catalog
@@ -40,8 +40,8 @@ class Steps:
     explanations: Array  # int32: explanations that the student opened before this step
     changes: Array  # int16: times this answer was changed within its visit
 
-    # JSON-ready: "inputs" (names and hashes), "dropped" and "repaired" (counts by reason) and
-    # "skipped" (bad files, each with its cause).
+    # JSON-ready: "inputs" (each a role, name and sha256), "dropped" and "repaired" (counts by
+    # reason) and "skipped" (each a file, line and cause).
     report: dict[str, Any]
 
     # One value a step, on request only: float64, NaN where the log has none.

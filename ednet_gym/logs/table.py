@@ -16,6 +16,9 @@ from ednet_gym._types import Array
 from ednet_gym.logs.bad_file import BadFile
 from ednet_gym.logs.header import NUMBER_COLUMNS, TEXT_COLUMNS, Body, Header
 
+# How programs write a cell with no value, in lower case. Ids are never read this way.
+MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "-")
+
 _BLOCK_BYTES = 2**25
 
 
@@ -56,6 +59,7 @@ class Table:
         """A column without the spaces around its values."""
         column = self.columns[name].combine_chunks()
         values = pc.utf8_trim_whitespace(column.dictionary)
+        values = pc.utf8_normalize(values, "NFC")  # macOS stores an accent apart from its letter
         merged = pc.dictionary_encode(pc.utf8_lower(values) if lower else values)
         codes = column.indices.to_numpy()
         if len(merged.dictionary) < len(values):
@@ -72,6 +76,8 @@ class Table:
 def parse_regular(bodies: Sequence[Body], numbers_as_text: bool = False) -> Table | None:
     """The files as one table, or None unless each line is a row with the header's columns."""
     header = bodies[0].header
+    if header.spaced_quotes:
+        return None
     text = bodies[0].text if len(bodies) == 1 else b"".join(body.text for body in bodies)
     file_rows = np.array([body.n_lines for body in bodies])
     try:
@@ -122,10 +128,11 @@ def _regularize(body: Body) -> tuple[bytes, Sequence[int]]:
     """Rewrite ragged rows and cells that span lines as one full row a line."""
     width, separator = len(body.header.names), body.header.separator
     try:
-        source = io.StringIO(str(body.text, "utf-8"))
+        str(body.text, "utf-8")
     except UnicodeDecodeError as error:
         line = body.first_line + bytes(body.text[: error.start]).count(b"\n")
         raise BadFile("the text is not UTF-8. Save the table as CSV (UTF-8).", line) from error
+    source = io.TextIOWrapper(io.BytesIO(body.text), "utf-8", newline="\n")
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
     output = io.StringIO()
     writer = csv.writer(output, delimiter=separator, lineterminator="\n")

@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 
 from ednet_gym._types import Array
 from ednet_gym.logs.dates import parse_dates
-from ednet_gym.logs.table import Table, Text
+from ednet_gym.logs.table import MISSING, Table, Text
 
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"]
 _GROUP_SPACES = "[ '\u2019\u00a0\u202f]"
 _NUMBER = r"^[+-]?(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?(e[+-]?\d{{1,2}})?$"
 _WITH_POINT = _NUMBER.format(group=",", mark=".")
@@ -24,7 +23,7 @@ def read_durations(table: Table) -> Array:
     text = table.text("elapsed_time", lower=True)
     numbers = text.spread(_parse_numbers(table, text, "elapsed_time"))
     table.refuse(
-        np.isnan(numbers) & ~text.among(*_MISSING),
+        np.isnan(numbers) & ~text.among(*MISSING),
         text,
         "elapsed_time {} is not a number. Give milliseconds.",
     )
@@ -37,10 +36,10 @@ def read_timestamps(table: Table) -> Array:
         return _floats(table.columns["timestamp"])
     text = table.text("timestamp")
     lowered = Text(pc.utf8_lower(text.values), text.codes)
-    present = ~lowered.among(*_MISSING)
+    present = ~lowered.among(*MISSING)
     _refuse_rounded(table, text)
     stamps = text.spread(_parse_numbers(table, lowered, "timestamp"))
-    if np.isnan(stamps[present.argmax() :][:1]).all() and present.any():
+    if np.isnan(stamps[present]).sum() > present.sum() / 2:
         stamps = text.spread(parse_dates(table, text))
     table.refuse(
         np.isnan(stamps) & present,
