@@ -1,6 +1,7 @@
 """Reading the questions and lectures tables, and finding the logs' ids in them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -118,14 +119,25 @@ def _read_items(source: Source, member: str, id_column: str) -> dict[str, Record
 
 def _add_item(items: dict[str, Record], row: Record, id_column: str, line: int) -> None:
     item = row[id_column]
-    # A spreadsheet or a data frame may have saved part 5 as 5.0.
-    row["part"] = re.sub(r"^(-?\d+)[.,]0+$", r"\1", row["part"].replace("\u2212", "-"))
+    row["part"] = _part_label(row["part"])
     if not item:
         raise BadFile(f"the row has no {id_column}. Fill it in or remove the row.", line)
+    if item.lower() in ("total", "totals", "grand total"):
+        raise BadFile("this is a row of totals, not an item. Remove it.", line)
     if not row["part"] and id_column == "question_id":
         raise BadFile(f"question {item!r} has no part. Fill it in.", line)
     if items.setdefault(item, row) != row:
         raise BadFile(f"{item!r} is listed twice, with different values. Keep one row.", line)
+
+
+def _part_label(cell: str) -> str:
+    """Undo what spreadsheets and data frames do to a part: 5 as 5.0 or 5e+00, none as #N/A."""
+    label = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    if re.fullmatch(r"(?i)nan|n/a|#n/a|#[a-z/0]+[!?]", label):
+        return ""
+    if re.fullmatch(r"(?i)-?\d+([.,]0+|([.,]\d+)?e\+\d\d?)", label):
+        return f"{float(label.replace(',', '.')):.15g}"
+    return label
 
 
 def _encode(labels: list[str]) -> tuple[Ids, Array]:

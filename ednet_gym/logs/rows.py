@@ -65,6 +65,8 @@ def order_rows(
         positions, students, stamps = positions[order], students[order], stamps[order]
     if "student_id" not in table:
         _refuse_rounded(table, positions, students, stamps)
+    if "action_type" in table:
+        _require_milliseconds(table, positions, students, stamps)
     repeats = _repeats(table, cells, positions, students, stamps)
     dropped["repeated row"] += len(repeats)
     if len(repeats):
@@ -100,6 +102,22 @@ def _refuse_rounded(table: Table, positions: Array, students: Array, stamps: Arr
                 "the order and times of the rows are lost. Export the original again.",
                 table.lines[positions[rows].min()],
             )
+
+
+def _require_milliseconds(table: Table, positions: Array, students: Array, stamps: Array) -> None:
+    """Visits are timed by their timestamps, so another unit would silently scale the times."""
+    starts = np.flatnonzero(np.diff(students, prepend=-1))
+    first = stamps[starts]
+    in_seconds = (first >= 1e9) & (first < 4e9)
+    in_days = (first < 1e5) & (first % 1 != 0)
+    other_unit = in_seconds | in_days | (first >= 1e14)
+    if other_unit.any():
+        row = starts[other_unit.argmax()]
+        raise BadFile(
+            f"timestamp {stamps[row]:.15g} looks like a date in another unit than milliseconds. "
+            "Convert the column to milliseconds since 1970, or to dates with seconds.",
+            table.lines[positions[row]],
+        )
 
 
 def _repeats(

@@ -55,7 +55,7 @@ def _is_parsed(table: Table, name: str) -> bool:
 
 
 def _floats(column: Any) -> Array:
-    return np.asarray(column.to_numpy(), dtype=np.float64)
+    return np.asarray(column.to_numpy(zero_copy_only=False), dtype=np.float64)
 
 
 def _matches(values: Any, pattern: str) -> Array:
