@@ -58,7 +58,7 @@ class Table:
     def text(self, name: str, lower: bool = False) -> Text:
         """A column without the spaces around its values."""
         column = self.columns[name].combine_chunks()
-        values = pc.utf8_trim_whitespace(column.dictionary)
+        values = pc.utf8_trim_whitespace(pc.replace_substring(column.dictionary, "\u00a0", " "))
         values = pc.utf8_normalize(values, "NFC")  # macOS stores an accent apart from its letter
         merged = pc.dictionary_encode(pc.utf8_lower(values) if lower else values)
         codes = column.indices.to_numpy()

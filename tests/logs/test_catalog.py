@@ -39,9 +39,9 @@ def test_ids_match_in_another_case_unless_the_catalog_tells_cases_apart(write, c
     assert read_steps(table, cased).items.tolist() == [2]
 
 
-def test_accents_match_however_they_are_stored(write):
-    catalog = write("c.csv", "question_id,part\nq\u00e9,1\n")
-    assert read_steps(write("t.csv", TABLE + "a,qe\u0301,1"), catalog).items.tolist() == [0]
+def test_accents_and_spaces_match_however_they_are_stored(write):
+    catalog = write("c.csv", "question_id,part\nq \u00e9,1\n")
+    assert read_steps(write("t.csv", TABLE + "a,q\u00a0e\u0301,1"), catalog).items.tolist() == [0]
 
 
 def test_contents_as_the_official_zip(write, contents):
