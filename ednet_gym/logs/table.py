@@ -19,7 +19,7 @@ from ednet_gym.logs.header import NUMBER_COLUMNS, TEXT_COLUMNS, Body, Header
 # How programs write a cell with no value, in lower case. Ids are never read this way.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "-")
 
-_BLOCK_BYTES = 2**25
+_BLOCK_BYTES = 2**20  # small enough for the processor's cache, and longer than any line
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ def parse_regular(bodies: Sequence[Body], numbers_as_text: bool = False) -> Tabl
     header = bodies[0].header
     if header.spaced_quotes:
         return None
-    text = bodies[0].text if len(bodies) == 1 else b"".join(body.text for body in bodies)
+    text = b"".join(body.text for body in bodies)
     file_rows = np.array([body.n_lines for body in bodies])
     try:
         columns = _parse(text, header, numbers_as_text)
@@ -100,20 +100,23 @@ def parse_any(body: Body) -> Table:
     return table
 
 
-def _parse(text: bytes | memoryview, header: Header, numbers_as_text: bool) -> Any:
+def _parse(text: bytes, header: Header, numbers_as_text: bool) -> Any:
     coded = pa.dictionary(pa.int32(), pa.string())
     kinds = dict.fromkeys(TEXT_COLUMNS, coded)
     kinds |= dict.fromkeys(NUMBER_COLUMNS, coded if numbers_as_text else pa.int64())
     types = {name: kinds.get(name, pa.binary()) for name in header.names}
-    if not len(text):
+    if not text:
         return pa.schema(types).empty_table()
     return pyarrow.csv.read_csv(
         pa.BufferReader(pa.py_buffer(text)),
         pyarrow.csv.ReadOptions(
             column_names=header.names, block_size=_BLOCK_BYTES, use_threads=False
         ),
-        # Empty lines stay as blank rows, so that a row's position gives its file and line.
-        pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=header.separator,
+            quote_char='"' if b'"' in text else False,  # a fifth faster without
+            ignore_empty_lines=False,  # so that a row's position gives its file and line
+        ),
         pyarrow.csv.ConvertOptions(column_types=types, null_values=[""]),
     )
 
