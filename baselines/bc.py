@@ -12,9 +12,9 @@ TUNING_BUDGET = "8 settings, each on the 3 behavior tasks with dataset seed 100"
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 4000,
-    hidden: tuple[int, ...] = (64, 64),
-    learning_rate: float = 0.003,
+    steps: int = 1500,
+    hidden: tuple[int, ...] = (16,),
+    learning_rate: float = 0.001,
     weight_decay: float = 0.0,
 ) -> object:
     config = DiscreteBCConfig(

@@ -13,10 +13,10 @@ TUNING_BUDGET = "8 settings, each on the 3 behavior tasks with dataset seed 100"
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 4000,
-    hidden: tuple[int, ...] = (64, 64),
-    gamma: float = 0.99,
-    weight_decay: float = 0.0,
+    steps: int = 2500,
+    hidden: tuple[int, ...] = (16,),
+    gamma: float = 0.9,
+    weight_decay: float = 1e-4,
 ) -> object:
     config = DoubleDQNConfig(
         encoder_factory=VectorEncoderFactory(list(hidden)),

@@ -13,7 +13,7 @@ TUNING_BUDGET = "8 settings, each on the 3 behavior tasks with dataset seed 100"
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 2500,
+    steps: int = 1500,
     hidden: tuple[int, ...] = (64, 64),
     gamma: float = 0.99,
     weight_decay: float = 0.0,

@@ -43,28 +43,36 @@ def data_path(name: str) -> Path:
 def staging(target: Path) -> Iterator[Path]:
     """An unused hidden name beside `target`. Whatever is still there afterwards is removed."""
     target = target.absolute()
-    target.parent.mkdir(parents=True, exist_ok=True)
     staged = target.parent / f".{uuid.uuid4().hex}.partial"
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield staged
     except OSError as error:
         raise EdNetError(f"Could not write {target}: {error.strerror or error}.") from error
     finally:
         if staged.is_dir():
             shutil.rmtree(staged, ignore_errors=True)
-        else:
-            staged.unlink(missing_ok=True)
+        elif staged.exists():
+            staged.unlink()
 
 
-def write_files(contents: Mapping[Path, bytes | str]) -> None:
-    """Write every file under a temporary name, and only then rename them all, last one first."""
+@contextmanager
+def replacing(contents: Mapping[Path, bytes | str]) -> Iterator[None]:
+    """Write every file under a temporary name. After the block, rename them, last one first."""
     with ExitStack() as stack:
         staged = {}
         for path, content in contents.items():
             staged[path] = stack.enter_context(staging(path))
             _write(staged[path], content)
+        yield
         for path in reversed(staged):
             staged[path].replace(path)
+
+
+def write_files(contents: Mapping[Path, bytes | str]) -> None:
+    """Replace the files, but none of them unless all could be written."""
+    with replacing(contents):
+        pass
 
 
 def write_folder(folder: Path, contents: Mapping[str, bytes | str]) -> None:

@@ -52,7 +52,8 @@ def action_means(data: Dataset) -> Array:
     """Each action's mean reward. One never logged gets the lowest reward that was."""
     counts = data.counts.sum(axis=0)
     totals = np.bincount(data.actions, data.rewards, data.n_actions)
-    return np.where(counts > 0, totals / np.maximum(counts, 1), data.rewards.min())
+    means: Array = np.where(counts > 0, totals / np.maximum(counts, 1), data.rewards.min())
+    return means
 
 
 def best_available(data: Dataset, scores: Array) -> Array:

@@ -1,4 +1,4 @@
-"""An agent is a Python file with `train(data, seed)`. Finding and describing one runs none of it."""
+"""An agent is a Python file with `train(data, seed)`. Describing one runs none of it."""
 
 import ast
 import sys
@@ -60,7 +60,7 @@ def read_agent(path: Path, name: str) -> Agent:
     source = path.read_bytes()
     try:
         tree = ast.parse(source, filename=str(path))
-    except (SyntaxError, ValueError) as error:
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise EdNetError(f"{path} is not valid Python: {error}.") from error
     constants = {
         target.id: node.value.value

@@ -1,0 +1,1 @@
+"""Running agents over tasks and seeds, comparing them, and leaderboard entries."""

@@ -1,0 +1,51 @@
+"""The command line: arguments and printing only. Commands import their work when they run."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from ednet_gym._version import __version__
+from ednet_gym.cli import benchmark, describe, fitting, leaderboard
+from ednet_gym.errors import EdNetError
+from ednet_gym.tabulate import printable
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(benchmark.bench)
+app.command()(benchmark.score)
+app.command()(benchmark.ope)
+app.command("list")(describe.list_all)
+app.command()(describe.info)
+app.command()(fitting.build)
+app.command()(fitting.select)
+app.command()(fitting.study)
+app.command()(leaderboard.submit)
+app.add_typer(leaderboard.app, name="leaderboard")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ednet-gym {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Gymnasium environments and an offline-RL benchmark fitted from real tutoring logs."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="ednet-gym")
+    except (EdNetError, OSError) as error:
+        lines = map(printable, str(error).split("\n"))
+        print("Error: " + "\n".join(lines), file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("Error: out of memory. Use fewer features, students or episodes.", file=sys.stderr)
+        sys.exit(2)

@@ -1,4 +1,4 @@
-"""A prior over next states that draws one feature at a time, each from the few things it depends on.
+"""A prior over next states that draws one feature at a time, each from a few others.
 
 Every state shares these small tables, so a state that was hardly seen, or never, still moves as
 students do. A table puts mass only on moves that the logs show in the same coarsest context; where

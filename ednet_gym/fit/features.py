@@ -8,6 +8,7 @@ import numpy as np
 from ednet_gym._types import Array
 from ednet_gym.errors import EdNetError, require_choice
 from ednet_gym.fit.cohort import Cohort
+from ednet_gym.logs.steps import Steps
 from ednet_gym.mdp.actions import CORRECT, LECTURE
 
 SSL_CAP = 200
@@ -144,3 +145,14 @@ def feature_list(features: str | Sequence[str]) -> tuple[str, ...]:
     if not features or len(set(features)) < len(features):
         raise EdNetError(f"List at least one feature, and each once, not {list(features)}.")
     return tuple(features)
+
+
+def starting_features(steps: Steps) -> tuple[str, ...]:
+    """The default: `base`, without `av_time` if no student has times."""
+    return tuple(name for name in _BASE if can_supply(steps, name).any())
+
+
+def can_supply(steps: Steps, name: str) -> Array:
+    """Marks the students whose logs hold what the feature needs."""
+    flag = FEATURES[name].needs
+    return getattr(steps, flag) if flag else np.ones(len(steps.student_ids), dtype=bool)

@@ -1,0 +1,1 @@
+"""Monte Carlo, off-policy estimators, the scorecard and statistics."""

@@ -1,1 +1,1 @@
-"""One file an agent, each as a user would write it. Underscores become hyphens in names."""
+"""One file an agent, in the form that users write theirs."""

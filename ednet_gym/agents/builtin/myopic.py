@@ -9,7 +9,7 @@ from ednet_gym.agents.estimates import action_means, best_available
 TUNING_BUDGET = "8 settings, each on the 3 behavior tasks with dataset seed 100"
 
 
-def train(data: Dataset, seed: int, prior_steps: float = 30) -> Array:
+def train(data: Dataset, seed: int, prior_steps: float = 3000) -> Array:
     totals = np.zeros(data.available.shape)
     np.add.at(totals, (data.states, data.actions), data.rewards)
     means = (totals + prior_steps * action_means(data)) / (data.counts + prior_steps)

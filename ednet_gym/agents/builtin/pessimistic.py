@@ -10,10 +10,10 @@ from ednet_gym.mdp.solver import solve
 TUNING_BUDGET = "8 settings, each on the 3 behavior tasks with dataset seed 100"
 
 
-def train(data: Dataset, seed: int, caution: float = 2) -> Array:
+def train(data: Dataset, seed: int, caution: float = 1.5) -> Array:
     model = count_model(data)
     seen = (model.counts > 0) & data.available
-    planned = seen.any(axis=1)
+    planned = seen.sum(axis=1) > 0
     errors = data.rewards.std() / np.sqrt(np.maximum(model.counts, 1))
     allowed = np.where(planned[:, None], seen, data.available)
     actions, _ = solve(model.transitions, model.rewards - caution * errors, allowed, data.gamma)

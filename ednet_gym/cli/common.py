@@ -1,0 +1,71 @@
+"""Options and output that several commands share."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ednet_gym._types import Progress
+from ednet_gym.errors import EdNetError
+from ednet_gym.files import json_text
+from ednet_gym.tabulate import Table, printable
+
+_SECONDS_BETWEEN_LINES = 5
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Model = Annotated[Path | None, typer.Option(help="Use the tasks of a folder written by build.")]
+Episodes = Annotated[int | None, typer.Option(help="Episodes a dataset; 500 by default.")]
+Jobs = Annotated[int, typer.Option(help="Runs to train side by side, each in its own process.")]
+Timeout = Annotated[float, typer.Option(help="Seconds that one run may take.")]
+
+
+def show(as_json: bool, document: Any, blocks: Iterable[Table | str]) -> None:
+    if as_json:
+        sys.stdout.write(json_text(document))
+    else:
+        print("\n\n".join(b.text() if isinstance(b, Table) else b for b in blocks))
+
+
+def lines(*texts: str) -> str:
+    return "\n".join(map(printable, texts))
+
+
+def require_folder(path: Path | None) -> None:
+    """Fail before the work, not after it."""
+    if path is not None:
+        existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
+        if not existing.is_dir():
+            raise EdNetError(f"{existing} is a file. Choose a folder to write to.")
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """Bars on a terminal; otherwise a line now and then, as a log file wants."""
+    if not sys.stderr.isatty():
+        yield _LineProgress()
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns = (label, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        task = display.add_task("Starting", total=None)
+        yield lambda activity, done, total: display.update(
+            task, description=activity, completed=done, total=total
+        )
+
+
+class _LineProgress:
+    def __init__(self) -> None:
+        self._activity, self._shown_at = "", 0.0
+
+    def __call__(self, activity: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if activity != self._activity or now - self._shown_at >= _SECONDS_BETWEEN_LINES:
+            self._activity, self._shown_at = activity, now
+            print(f"{activity}: {done:,} of {total:,}", file=sys.stderr, flush=True)

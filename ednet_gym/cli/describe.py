@@ -1,0 +1,113 @@
+"""`list` and `info`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ednet_gym.bundled import ENVIRONMENTS, find_model, load_mdp
+from ednet_gym.cli import common
+from ednet_gym.cli.common import AsJson
+from ednet_gym.envs import CUSTOM_ID
+from ednet_gym.errors import EdNetError
+from ednet_gym.tabulate import Table
+
+_LOGGERS = {
+    "behavior": "the students' own fitted behavior",
+    "random": "the uniform policy",
+    "medium": "ε-greedy around a policy that scores about 50",
+}
+
+
+def list_all(as_json: AsJson = False) -> None:
+    """List the environments, tasks and agents."""
+    from ednet_gym.agents.files import NAMED, read_agent
+    from ednet_gym.offline.tasks import TASKS
+
+    listing = {
+        "environments": {
+            env_id: "{states:,} states, from {students:,} students".format(
+                **find_model(env_id).provenance
+            )
+            for env_id in ENVIRONMENTS
+        }
+        | {CUSTOM_ID: "a model that you built: model=FOLDER"},
+        "tasks": {name: f"simulated under {_LOGGERS[kind]}" for name, (_, kind) in TASKS.items()},
+        "agents": {name: read_agent(path, name).description for name, path in NAMED.items()},
+    }
+    tables = [
+        Table(kind.title(), ["Id", "What it is"], list(items.items()), text_columns=2)
+        for kind, items in listing.items()
+    ]
+    common.show(as_json, listing, tables)
+
+
+def info(
+    name: Annotated[
+        str, typer.Argument(metavar="ID", help="An environment, task, agent or model folder.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Show one's provenance and reference values."""
+    from ednet_gym.agents.files import NAMED, read_agent
+    from ednet_gym.offline.tasks import EPISODES, SEEDS, STEPS, TASKS, find_task, task_dataset
+
+    facts: dict[str, Any]
+    if name in NAMED:
+        agent = read_agent(NAMED[name], name)
+        keys = ("description", "tuning_budget", "knows_model")
+        facts = {key: getattr(agent, key) for key in keys} | {"file": str(agent.path)}
+    elif name in TASKS:
+        task = find_task(name)
+        facts = {
+            "environment": task.model,
+            "dataset": f"{EPISODES} episodes of {STEPS} steps, simulated from the fitted model "
+            f"under {_LOGGERS[task.kind]}",
+            "dataset_hashes": {seed: task_dataset(task, seed).fingerprint for seed in SEEDS},
+            **_model_facts(task.model),
+        }
+    elif name in ENVIRONMENTS or Path(name).is_dir():
+        facts = _model_facts(name)
+    elif name == CUSTOM_ID:
+        raise EdNetError(f"{CUSTOM_ID} has no model of its own. Give your model's folder instead.")
+    else:
+        raise EdNetError(f"Unknown id {name!r}, and no such folder. See `ednet-gym list`.")
+    shown = {key: value for key, value in facts.items() if key != "question_levels"}
+    common.show(as_json, {"id": name, **facts}, [common.lines(name, *outline(shown))])
+
+
+def _model_facts(model: str) -> dict[str, Any]:
+    from ednet_gym.mdp.references import references
+    from ednet_gym.mdp.values import policy_value
+
+    mdp = load_mdp(model)
+    scale = references(mdp)
+    action, constant = scale.best_constant
+    values = {
+        "random": scale.random,
+        "behavior": policy_value(mdp, mdp.behavior),
+        "best_constant": constant,
+        "optimal": scale.optimal.ecr,
+    }
+    return {
+        "student_type": mdp.students.kind,
+        **find_model(model).provenance,
+        "fingerprint": mdp.tables.fingerprint,
+        "best_constant_action": action,
+        "reference_values": values,
+    }
+
+
+def outline(facts: dict[Any, Any], indent: str = "  ") -> list[str]:
+    """Nested facts as indented lines. Empty ones are left out."""
+    lines = []
+    for key, value in facts.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            value = dict(enumerate(value, start=1))
+        if isinstance(value, dict):
+            lines += [f"{indent}{key}:", *outline(value, indent + "  ")] if value else []
+        elif value is not None and value != []:
+            items = value if isinstance(value, list | tuple) else [value]
+            words = (f"{item:.6g}" if isinstance(item, float) else str(item) for item in items)
+            lines.append(f"{indent}{key}: {', '.join(words)}")
+    return lines

@@ -1,0 +1,152 @@
+"""A leaderboard's tables, and the Markdown pages and figure generated from its standings."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ednet_gym.bench.verify import stale
+from ednet_gym.files import content_hash
+from ednet_gym.tabulate import Table, interval, number, percent
+
+FIGURE = "standings.png"
+_TOP_ROWS = 5
+_MARKED = re.compile(r"(?<=<!-- standings -->\n).*?(?=<!-- /standings -->)", re.DOTALL)
+
+RETRAIN_CAVEAT = (
+    "Retraining on shuffled parts catches a pasted table, not a determined cheat: a dataset's "
+    "action counts reveal the shuffle."
+)
+
+Standings = Mapping[str, Any]
+
+
+def ranked_table(standings: Standings, limit: int | None = None) -> Table:
+    rows = [row for row in standings["entries"] if not row["reference"]]
+    ranks = {row["name"]: row["rank"] for row in rows}
+    cells = [
+        [
+            str(row["rank"] or "–"),
+            row["name"],
+            row["author"],
+            row["retrain"]["status"],
+            *_scores(row),
+            ", ".join(str(ranks[name]) for name in row["not_separated"]),
+        ]
+        for row in rows[:limit]
+    ]
+    cells.append(["", "line to beat", "", "", *_scores(standings["line_to_beat"]), ""])
+    return Table(
+        "Agents",
+        [
+            "Rank",
+            "Entry",
+            "Author",
+            "Retrain",
+            "Score [95%]",
+            "Strong",
+            "Weak",
+            "Not separated from",
+        ],
+        cells,
+        text_columns=4,
+    )
+
+
+def estimator_table(ranking: Mapping[str, Any]) -> Table:
+    notes = [
+        f"{ranking['policies']} policies from random to optimal, worth {ranking['lowest']:.1f} to "
+        f"{ranking['highest']:.1f}; means over dataset seeds "
+        f"{', '.join(map(str, ranking['seeds']))}.",
+        "Regret is the value lost by the estimator's top pick. Coverage is how often the 95% "
+        "interval holds the truth, at any effective sample size (ESS).",
+        *(["The propensities are estimated."] * ranking["propensities_estimated"]),
+        *(f"{e['name']} failed: {e['error']}" for e in ranking["estimators"] if e["error"]),
+    ]
+    return Table(
+        f"Off-policy estimators on {ranking['task']}",
+        ["Estimator", "Rank correlation", "RMSE", "Regret", "Coverage", "Gave a value", "ESS ≥ 10"],
+        [
+            [
+                e["name"],
+                number(e["rank_correlation"], 3),
+                number(e["rmse"]),
+                number(e["regret"]),
+                *(percent(e[share]) for share in ("coverage", "answered", "reliable")),
+            ]
+            for e in ranking["estimators"]
+        ],
+        notes,
+    )
+
+
+def render_board(folder: Path, standings: dict[str, Any]) -> dict[Path, bytes | str]:
+    from ednet_gym.report.score_figure import score_figure  # Matplotlib is slow to import
+
+    rows = [row for row in standings["entries"] if row["rank"] or row["reference"]]
+    figure = score_figure(rows, standings["line_to_beat"], content_hash(standings))
+    return {**_pages(folder, standings), folder / FIGURE: figure}
+
+
+def verify_pages(folder: Path, standings: dict[str, Any]) -> None:
+    for path, text in _pages(folder, standings).items():
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            raise stale(path)
+    # Pixels differ between Matplotlib releases, so the figure carries the hash of what it shows.
+    figure = folder / FIGURE
+    if not figure.exists() or content_hash(standings).encode() not in figure.read_bytes():
+        raise stale(figure)
+
+
+def _scores(row: Mapping[str, Any]) -> list[str]:
+    by_students = row["iqm_by_students"]
+    return [interval(row["iqm"]), number(by_students["strong"]), number(by_students["weak"])]
+
+
+def _pages(folder: Path, standings: Standings) -> dict[Path, str]:
+    pages = {folder / "README.md": _board_page(standings)}
+    project = folder.resolve().parent / "README.md"
+    if folder.resolve().name == "leaderboards" and project.exists():
+        text = project.read_bytes().decode(errors="replace")
+        if _MARKED.search(text):
+            top = ranked_table(standings, _TOP_ROWS).markdown()
+            pages[project] = _MARKED.sub(lambda _: f"\n{top}\n\n", text)
+    return pages
+
+
+def _board_page(standings: Standings) -> str:
+    entries = standings["entries"]
+    references = Table(
+        "References",
+        ["Entry", "Score [95%]", "Strong", "Weak"],
+        [[row["name"], *_scores(row)] for row in entries if row["reference"]],
+    )
+    about = Table(
+        "Entries",
+        ["Entry", "Description", "Tuning budget", "Seconds a run"],
+        [
+            [r["name"], r["description"], r["tuning_budget"], number(r["training_seconds"] / 45)]
+            for r in entries
+        ],
+        text_columns=3,
+    )
+    parts = [
+        "# Leaderboard",
+        "Generated by `ednet-gym leaderboard update`; do not edit. `ednet-gym leaderboard verify` "
+        "recomputes every score from the submitted policies. "
+        "[How to submit](../docs/leaderboard.md).",
+        "## Agents",
+        "A score is the interquartile mean of 9 tasks × 5 seeds on original students: 0 is random "
+        "and 100 optimal. The line to beat is the true best constant action. Ranks whose intervals "
+        f"overlap are not separated. {RETRAIN_CAVEAT}",
+        ranked_table(standings).markdown(),
+        f"![Intervals and performance profiles]({FIGURE})",
+    ]
+    if references.rows:
+        parts += ["## References", "These were given the true model, and have no rank."]
+        parts.append(references.markdown())
+    parts += ["## Entries", about.markdown()]
+    if standings["estimators"]:
+        table = estimator_table(standings["estimators"])
+        parts += [f"## {table.title}", table.markdown()]
+    return "\n\n".join(parts) + "\n"
