@@ -142,6 +142,9 @@ def study(
     contents: Contents,
     out: Annotated[Path, typer.Option(help="The folder to write the report to.")],
     max_features: MaxFeatures = 7,
+    min_support: Annotated[
+        int | None, typer.Option(help="Steps in all that make an action available when pooled.")
+    ] = None,
     max_steps: MaxSteps = 1000,
     rewards: Rewards = None,
     other_rewards: Annotated[
@@ -159,7 +162,7 @@ def study(
     from ednet_gym.report.study import write_study
     from ednet_gym.study import run_study
 
-    settings = _settings("pooled", None, max_steps, rewards)
+    settings = _settings("pooled", min_support, max_steps, rewards)
     search = Search(max_features=max_features, folds=folds, seed=seed)
     other = _rewards(other_rewards)
     common.require_folder(out)

@@ -10,7 +10,7 @@ from ednet_gym._types import Array
 from ednet_gym.errors import EdNetError, require_whole
 from ednet_gym.fit.cohort import Cohort
 from ednet_gym.fit.difficulty import bin_of, quantile_edges, question_levels
-from ednet_gym.fit.features import FEATURES, LACKS
+from ednet_gym.fit.features import FEATURES, LACKS, can_supply
 from ednet_gym.fit.state_codes import START, strides
 from ednet_gym.logs.steps import Steps
 from ednet_gym.mdp.actions import action_number
@@ -23,8 +23,9 @@ def eligible(steps: Steps, features: Sequence[str]) -> tuple[Array, dict[str, in
     left_out: Counter[str] = Counter()
     for feature in features:
         if flag := FEATURES[feature].needs:
-            left_out[f"{feature}: {LACKS[flag]}"] = int((chosen & ~getattr(steps, flag)).sum())
-            chosen &= getattr(steps, flag)
+            able = can_supply(steps, feature)
+            left_out[f"{feature}: {LACKS[flag]}"] = int((chosen & ~able).sum())
+            chosen &= able
     return chosen, dict(+left_out)
 
 

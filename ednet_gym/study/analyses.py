@@ -1,0 +1,115 @@
+"""The paper's analyses of one fitted model and its optimal policy."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix, hstack, vstack
+
+from ednet_gym._types import Array
+from ednet_gym.fit.build import trajectory_arrays
+from ednet_gym.fit.encoding import Episodes
+from ednet_gym.mdp.actions import LEVELS, RewardTable
+from ednet_gym.mdp.arrays import row_numbers
+from ednet_gym.mdp.model import MDP
+from ednet_gym.mdp.policies import policy_table, softened
+from ednet_gym.mdp.solver import solve
+from ednet_gym.mdp.students import FILTER_SETS, Students
+from ednet_gym.mdp.tables import Tables
+from ednet_gym.mdp.values import Solution, policy_iteration, policy_value
+from ednet_gym.offline.tasks import trajectory_dataset
+from ednet_gym.scoring import ope
+from ednet_gym.scoring.exact import value_over_episodes
+from ednet_gym.scoring.monte_carlo import monte_carlo
+from ednet_gym.scoring.scorecard import SOFTENING
+
+ESTIMATORS = ("wis", "wpdis", "wdr", "mis", "fqe")
+_RESAMPLES = 100
+_CURVE_STEPS = np.r_[0:10, 19:1000:10]
+
+
+def unseen_actions(tables: Tables) -> dict[str, Any]:
+    """How many states' optimal action was never logged there, when none is masked."""
+    mdp = MDP(tables, unavailable="penalize")
+    everything = np.ones((mdp.n_states + 1, mdp.n_actions), dtype=bool)
+    penalized, penalized_values = solve(mdp.transitions, mdp.rewards, everything[1:], mdp.gamma)
+
+    # Without the penalty an unseen action is worth 0: it leads to an extra state that pays nothing.
+    to_sink = np.append(~mdp.available.ravel(), everything[0])[:, None]
+    moves = vstack([mdp.moves, csr_matrix((mdp.n_actions, mdp.n_states))])
+    rewards = np.vstack([mdp.rewards * mdp.available, np.zeros(mdp.n_actions)])
+    free, free_values = solve(
+        hstack([moves, csr_matrix(to_sink, dtype=float)], format="csr"),
+        rewards,
+        everything,
+        mdp.gamma,
+    )
+    states = np.arange(mdp.n_states)
+    return {
+        "without_penalty": int((~mdp.available[states, free[:-1]]).sum()),
+        "with_penalty": int((~mdp.available[states, penalized]).sum()),
+        "ecr_without_penalty": float(free_values[0]),
+        "ecr_with_penalty": float(penalized_values[0]),
+    }
+
+
+def return_curve(mdp: MDP, policy: Array) -> dict[str, list[float]]:
+    result = monte_carlo(mdp, policy)
+    curves = {"value": result.curve, "low": result.curve_low, "high": result.curve_high}
+    return {"step": (_CURVE_STEPS + 1).tolist()} | {
+        key: curve[_CURVE_STEPS].round(3).tolist() for key, curve in curves.items()
+    }
+
+
+def on_real_trajectories(mdp: MDP, policy: Array, episodes: Episodes) -> dict[str, Any]:
+    """Off-policy estimates of the softened policy, with estimated propensities."""
+    data = trajectory_dataset(mdp, None, **trajectory_arrays(episodes, mdp.tables))
+    target = softened(policy_table(policy, mdp), mdp.available, SOFTENING)
+    estimates = {n: ope.ESTIMATORS[n](data, target, resamples=_RESAMPLES) for n in ESTIMATORS}
+    return {
+        "logged_return": float(data.rewards @ mdp.gamma**data.steps / data.n_episodes),
+        "model": value_over_episodes(mdp, target, data),
+        "wis_unsoftened": asdict(ope.wis(data, policy, resamples=_RESAMPLES)),
+        **{name: asdict(estimate) for name, estimate in estimates.items()},
+    }
+
+
+def robustness(mdp: MDP, policy: Array) -> dict[str, float]:
+    """The policy's value for other students, and the share of pairs that are the same for all."""
+    values = {
+        f"{kind}_{filters}": policy_value(MDP(mdp.tables, Students(kind, filters=filters)), policy)
+        for filters in FILTER_SETS
+        for kind in ("strong", "weak")
+    }
+    moves = mdp.moves.copy()
+    moves.sum_duplicates()
+    likely = np.bincount(row_numbers(moves.indptr), moves.data >= mdp.tables.likely, moves.shape[0])
+    return values | {"single_next_state": float(np.mean(likely[mdp.available.ravel()] <= 1))}
+
+
+def state_values(mdp: MDP, best: Solution) -> dict[str, Any]:
+    """Mean optimal value by two features, weighted by logged visits; None where there are none."""
+    names = ["correct_so_far", "av_time" if "av_time" in mdp.features else "topic_fam"]
+    columns = [mdp.features.index(name) for name in names]
+    cells = tuple(mdp.states[1:, column] - 1 for column in columns)
+    visits = mdp.support[1:].sum(axis=1)
+    weights, totals = np.zeros((2, *(mdp.bins[column] for column in columns)))
+    np.add.at(weights, cells, visits)
+    np.add.at(totals, cells, visits * best.values[1:])
+    means = np.where(weights > 0, totals / np.maximum(weights, 1), None)  # type: ignore[call-overload]
+    return {"rows": names[0], "columns": names[1], "values": means.tolist()}
+
+
+def choices(mdp: MDP, policy: Array) -> dict[str, list[Any]]:
+    """Among states that students were seen in, the share in which each activity is chosen."""
+    chosen = policy[mdp.support.any(axis=1)]
+    shares = np.bincount(chosen, minlength=mdp.n_actions) / len(chosen)
+    return {
+        "by_part_and_level": shares[:-2].reshape(-1, LEVELS + 1).tolist(),
+        "by_level": np.bincount(mdp.action_levels, shares).tolist(),
+    }
+
+
+def choices_under(tables: Tables, rewards: RewardTable) -> dict[str, list[Any]]:
+    mdp = MDP(replace(tables, rewards=rewards))
+    return choices(mdp, policy_iteration(mdp).policy)
