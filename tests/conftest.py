@@ -1,7 +1,20 @@
+import json
 import os
+import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+from ednet_gym.cli import main
+from ednet_gym.fit.build import build_model
+from ednet_gym.fit.settings import Settings
+from ednet_gym.logs import read_steps
+from tests.helpers import write_course
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 
@@ -12,3 +25,68 @@ def ednet_dir():
     if not (folder / "sample").is_dir():
         pytest.skip("needs the real EdNet sample; set EDNET_SAMPLE to its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def sample_steps(ednet_dir):
+    return read_steps(ednet_dir / "sample", ednet_dir / "contents")
+
+
+@pytest.fixture(scope="session")
+def course(tmp_path_factory):
+    """The answer table and the catalog of a generated course."""
+    return write_course(tmp_path_factory.mktemp("course"))
+
+
+@pytest.fixture(scope="session")
+def course_model(course, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "course"
+    build_model(read_steps(*course), ("topic_fam", "correct_so_far"), Settings(), folder)
+    return folder
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def refused(self, *words):
+        """Whether it was one message with these words, and exit status 2."""
+        assert self.status == 2, self.out + self.err
+        assert "Traceback" not in self.err
+        assert all(word in self.err for word in words), self.err
+        return True
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command line in this process."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return Finished(stopped.value.code or 0, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def small_board(tmp_path_factory):
+    """A board with one real entry, `first`. Copy it before changing it."""
+    root = tmp_path_factory.mktemp("board")
+    with pytest.raises(SystemExit) as stopped:
+        main(["submit", "constant", "--name", "first", "--author", "A", "--into", str(root)])
+    assert not stopped.value.code
+    return root
+
+
+@pytest.fixture
+def board(small_board, tmp_path):
+    return Path(shutil.copytree(small_board, tmp_path / "board"))

@@ -149,7 +149,9 @@ def select_features(
 def run_selection(
     steps: Steps, search: Search, settings: Settings, progress: Progress = no_progress
 ) -> Selection:
-    return Candidates(steps, search, settings.max_steps).select(search.criterion, settings, progress)
+    return Candidates(steps, search, settings.max_steps).select(
+        search.criterion, settings, progress
+    )
 
 
 class Candidates:

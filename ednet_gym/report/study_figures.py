@@ -147,7 +147,9 @@ def _calibration(validation: list[Any]) -> Any:
     for axis, checked in zip(axes, validation, strict=True):
         axis.plot([0, 1], [0, 1], color=COLORS[-1], linewidth=1, label="perfect")
         for n, (estimator, figures) in enumerate(checked["estimators"].items()):
-            x, y = ([row[key] for row in figures["calibration"]] for key in ("predicted", "observed"))
+            x, y = (
+                [row[key] for row in figures["calibration"]] for key in ("predicted", "observed")
+            )
             axis.plot(x, y, marker=MARKERS[n], label=estimator, **line_style(n))
         axis.set_title(literal(checked["name"]), fontsize=10)
         axis.set_xlabel("Predicted accuracy")

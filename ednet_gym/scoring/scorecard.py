@@ -41,9 +41,7 @@ class Scorecard:
                 ]
                 for students in STUDENT_TYPES
             ],
-            [
-                "Normalized: 0 is random, 100 optimal, and the best constant the line to beat."
-            ],
+            ["Normalized: 0 is random, 100 optimal, and the best constant the line to beat."],
         )
         target = card["ope_target"]
         estimates = Table(

@@ -70,7 +70,9 @@ def run_study(
     for done, (estimator, name) in enumerate(pairs):
         progress("Analysing", done, len(pairs))
         with attempt(f"{name}, {estimator}"):
-            model = _model(candidates, nested[name], settings.with_estimator(estimator), other_rewards)
+            model = _model(
+                candidates, nested[name], settings.with_estimator(estimator), other_rewards
+            )
             results["models"].append({"name": name, **model})
 
     checked = dict.fromkeys([candidates.start, list(nested.values())[-1], REPRESENTATIONS["broad"]])
@@ -137,7 +139,9 @@ def _model(
         "states": mdp.n_states,
         "ecr": best.ecr,
         "behavior": policy_value(mdp, mdp.behavior),
-        "unseen_actions": analyses.unseen_actions(tables) if settings.estimator == "counts" else None,
+        "unseen_actions": analyses.unseen_actions(tables)
+        if settings.estimator == "counts"
+        else None,
         "curve": analyses.return_curve(mdp, best.policy),
         "behavior_curve": analyses.return_curve(mdp, mdp.behavior),
         "off_policy": analyses.on_real_trajectories(mdp, best.policy, episodes),

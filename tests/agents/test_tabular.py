@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import pytest
+
+from ednet_gym import EdNetError, load_dataset, load_mdp, policy_value
+from ednet_gym.agents.files import NAMED, REFERENCES, TABULAR, find_agent, load_function
+from ednet_gym.fit.build import build_model
+from ednet_gym.fit.settings import Settings
+from ednet_gym.mdp.policies import policy_table
+from ednet_gym.mdp.references import references
+from tests.helpers import make_dataset, random_steps
+
+
+def train(name, data, **settings):
+    agent = find_agent(name)
+    return load_function(agent.source, agent.path, "train", "")(data, 0, **settings)
+
+
+def single_steps(*rows, n_states=2, n_actions=3):
+    """From rows of (state, action, reward, next state, count)."""
+    episodes = [[(*row[:4], 0.5)] for row in rows for _ in range(row[4])]
+    return make_dataset(episodes, n_states, n_actions, gamma=0.9)
+
+
+# In state 0, action 0 pays 1 for ever. Action 1 pays nothing now but leads to 3 a step.
+DETOUR = single_steps((0, 0, 1, 0, 30), (0, 1, 0, 1, 10), (1, 0, 3, 1, 60))
+
+
+def test_cloning_myopia_and_planning():
+    assert train("behavior-cloning", DETOUR).tolist() == [[0.75, 0.25, 0], [1, 0, 0]]
+    assert train("constant", DETOUR).tolist() == [0, 0]
+    assert train("myopic", DETOUR).tolist() == [0, 0]
+    assert train("policy-iteration", DETOUR).argmax(axis=1).tolist() == [1, 0]
+
+
+def test_myopic_follows_a_state_once_its_evidence_outweighs_the_prior():
+    data = single_steps((0, 0, 1, 0, 10), (0, 1, 2, 0, 10), (1, 0, 4, 1, 10), (1, 1, 0, 1, 10))
+    assert train("myopic", data, prior_steps=1).tolist() == [1, 0]
+    assert train("myopic", data, prior_steps=1000).tolist() == [0, 0]
+
+
+def test_the_penalty_prefers_a_known_loss_to_an_unseen_action():
+    data = single_steps((0, 2, -8, 0, 5), (0, 1, 4, 1, 1))  # the second ends in a dead end
+    assert train("policy-iteration", data)[0].tolist() == [0, 0, 1]
+
+
+def test_one_lucky_step_fools_only_plain_policy_iteration():
+    data = single_steps((0, 0, 4, 0, 1), (0, 1, 4, 0, 75), (0, 1, -2, 0, 25), (0, 2, -2, 0, 99))
+    assert train("policy-iteration", data)[0].argmax() == 0
+    assert train("pessimistic", data)[0] == 1
+    assert train("spibb", data)[0] == pytest.approx([1 / 200, 199 / 200, 0])
+
+
+def test_spibb_plans_through_its_trusted_actions():
+    assert train("spibb", DETOUR, min_count=10).tolist() == [[0, 1, 0], [1, 0, 0]]
+    assert train("spibb", DETOUR, min_count=11)[0].tolist() == [0.75, 0.25, 0]
+
+
+def test_the_pooled_agent_nears_the_optimum_with_plenty_of_data():
+    data, mdp = (
+        load_dataset("base-random-v0", 100, episodes=3000),
+        load_mdp("EdNet/Base-Original-v0"),
+    )
+    assert references(mdp).normalized(policy_value(mdp, train("pooled", data))) > 97
+
+
+@pytest.mark.parametrize("name", TABULAR)
+@pytest.mark.parametrize("task", ["logged", "medium"])
+def test_agents_need_only_the_dataset_and_respect_masks(name, task, tmp_path):
+    build_model(random_steps(0), ["ssl", "av_fam"], Settings("counts", 2), tmp_path / "m")
+    data = replace(load_dataset(task, model=tmp_path / "m", episodes=3), model="", task="")
+    assert not policy_table(train(name, data), data)[~data.available].any()
+
+
+def test_every_agent_declares_itself():
+    for name in NAMED:
+        agent = find_agent(name)
+        assert agent.description and agent.tuning_budget != "not declared"
+        assert agent.knows_model == (name in REFERENCES)
+
+
+def test_unknown_and_broken_agents(tmp_path):
+    with pytest.raises(EdNetError, match="Unknown agent 'cqll'"):
+        find_agent("cqll")
+    (tmp_path / "a.py").write_text("def train(:")
+    with pytest.raises(EdNetError, match=r"a\.py is not valid Python"):
+        find_agent(str(tmp_path / "a.py"))

@@ -1,0 +1,180 @@
+"""Also run against the built wheel with the newest Gymnasium, so it uses no extras or fixtures."""
+
+import copy
+import pickle
+import warnings
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from scipy.stats import chisquare
+
+from ednet_gym import EdNetError
+from ednet_gym.bundled import ENVIRONMENTS, FOLDER
+
+BASE = "EdNet/Base-Original-v0"
+EVERY_ID = [*((env_id, {}) for env_id in ENVIRONMENTS)]
+EVERY_ID.append(("EdNet/Custom-v0", {"model": FOLDER / "base", "students": "weak"}))
+
+
+def trace(env, steps=50):
+    return [env.step(action % 37)[:2] for action in range(steps)]
+
+
+def assert_frequencies(observed, chances):
+    counts = np.bincount(observed, minlength=len(chances))
+    assert not counts[chances == 0].any()
+    expected = chances * len(observed)
+    rare = expected < 5
+    pooled = [np.append(x[~rare], x[rare].sum() + 5) for x in (counts, expected)]
+    assert chisquare(*pooled).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("observation", ["index", "features", "onehot"])
+@pytest.mark.parametrize(("env_id", "options"), EVERY_ID)
+def test_check_env_has_no_warning(env_id, options, observation):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        env = gym.make(env_id, observation=observation, **options)
+        check_env(env.unwrapped)
+        env.reset(seed=0)
+        assert env.step(1)[0] in env.observation_space
+        envs = gym.make_vec(env_id, num_envs=3, observation=observation, **options)
+        assert type(envs).__name__ == "EdNetVectorEnv"
+        assert envs.reset(seed=0)[0] in envs.observation_space
+        assert envs.step(envs.action_space.sample())[0] in envs.observation_space
+
+
+@pytest.mark.parametrize("action", [22, 0])
+@pytest.mark.parametrize("env_id", [BASE, "EdNet/Rich-Weak-v0", "EdNet/Broad-Strong-v0"])
+def test_sampled_frequencies_agree_with_the_transitions(env_id, action):
+    env, size = gym.make(env_id).unwrapped, 20_000
+    mdp = env.mdp
+    state = int(mdp.support[1:].sum(axis=1).argmax()) + 1
+    chances = mdp.transitions[state * 37 + action].toarray()[0]
+    env.reset(seed=0)
+    singly = []
+    for _ in range(size):
+        env._state = state
+        singly.append(env.step(action)[:2])
+    envs = gym.make_vec(env_id, num_envs=size)
+    envs.reset(seed=0)
+    envs._states[:] = state
+    for next_states, rewards in (np.array(singly).T, envs.step(np.full(size, action))[:2]):
+        assert_frequencies(next_states.astype(int), chances)
+        assert set(rewards) <= {-8, -6, -4, -2, 1, 2, 3, 4}
+        assert rewards.mean() == pytest.approx(mdp.rewards[state, action], abs=0.1)
+
+
+def test_observation_kinds_show_the_same_state():
+    envs = [gym.make(BASE, observation=kind) for kind in ("index", "features", "onehot")]
+    for env in envs:
+        env.reset(seed=3)
+    for _ in range(20):
+        index, features, onehot = (env.step(9)[0] for env in envs)
+        assert features.tolist() == envs[0].unwrapped.mdp.states[index].tolist()
+        assert np.array_equal(onehot, gym.spaces.flatten(envs[1].observation_space, features))
+
+
+def test_info_and_render():
+    env = gym.make(BASE, render_mode="ansi")
+    _, info = env.reset(seed=0)
+    assert env.render() == "state 0: start"
+    assert info["action_mask"].dtype == np.int8
+    assert env.unwrapped.action_masks().tolist() == ([False] + [True] * 4) * 7 + [False] * 2
+    state, reward, _, _, info = env.step(8)
+    assert (info["action"], info["part"], info["level"]) == (8, 2, 3)
+    assert reward == (-4, 3)[info["outcome"]]
+    assert env.render().startswith("part 2 level 3: ")
+    assert f"state {state}: topic_fam=1/4" in env.render()
+
+
+def test_episodes_are_truncated_at_1000_steps():
+    env = gym.make(BASE)
+    env.reset(seed=0)
+    assert [env.step(1)[2:4] for _ in range(1000)] == [(False, False)] * 999 + [(False, True)]
+
+
+def test_the_vector_environment_truncates_and_resets_on_the_next_step():
+    envs = gym.wrappers.vector.RecordEpisodeStatistics(
+        gym.make_vec(BASE, num_envs=4, max_episode_steps=3)
+    )
+    envs.reset(seed=0)
+    steps = [envs.step(np.ones(4, dtype=int)) for _ in range(7)]
+    assert [step[3].all() for step in steps] == [False, False, True, False, False, False, True]
+    assert not steps[3][0].any() and not steps[3][1].any()
+    assert steps[6][4]["episode"]["l"].tolist() == [3] * 4
+    assert gym.make_vec(BASE).max_episode_steps == 1000
+
+
+def test_unavailable_rules():
+    for rule, reward in (("penalize", -9999), ("raise", None), ("behavior", None)):
+        env, envs = gym.make(BASE, unavailable=rule), gym.make_vec(BASE, 2, unavailable=rule)
+        env.reset(seed=0), envs.reset(seed=0)
+        if rule == "raise":
+            for call in (lambda e=env: e.step(5), lambda e=envs: e.step([1, 5])):
+                with pytest.raises(EdNetError, match="Action 5 is not available in state 0"):
+                    call()
+            continue
+        single, batch = env.step(5), envs.step([1, 5])
+        if rule == "penalize":
+            assert (single[0], single[1], single[4]["outcome"]) == (0, reward, 3)
+            assert (batch[0][1], batch[1][1]) == (0, reward) and batch[0][0] > 0
+        else:
+            assert single[4]["level"] > 0 and batch[4]["level"][1] > 0
+            assert batch[4]["action"][0] == 1
+
+
+def test_seeds_and_copies():
+    env = gym.make("EdNet/Broad-Weak-v0")
+    env.reset(seed=1)
+    first = trace(env)
+    copies = [pickle.loads(pickle.dumps(env)), copy.deepcopy(env)]
+    rest = trace(env, 400)
+    assert all(trace(other, 400) == rest for other in copies)
+    env.reset(seed=1)
+    assert trace(env) == first
+    env.reset(seed=2)
+    assert trace(env) != first
+
+
+def test_vector_seeds_and_copies():
+    envs, actions = gym.make_vec(BASE, num_envs=200), np.arange(200) % 37
+    runs = []
+    for seed in (1, 1, 2, list(range(200))):
+        envs.reset(seed=seed)
+        runs.append(envs.step(actions)[1].tolist())
+    assert runs[0] == runs[1] != runs[2] != runs[3]
+    other = pickle.loads(pickle.dumps(envs))
+    assert np.array_equal(other.step(actions)[1], envs.step(actions)[1])
+    assert actions.tolist() == (np.arange(200) % 37).tolist()
+
+
+@pytest.mark.parametrize("action", [37, -1, 1.5, "1", None])
+def test_unknown_actions(action):
+    env, envs = gym.make(BASE), gym.make_vec(BASE, num_envs=2)
+    env.reset(), envs.reset()
+    with pytest.raises(EdNetError, match="Unknown action"):
+        env.step(action)
+    with pytest.raises(EdNetError, match=r"integers"):
+        envs.step([1, action])
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+@pytest.mark.parametrize(
+    ("env_id", "options", "cause"),
+    [
+        (BASE, {"observation": "pixels"}, "Unknown observation 'pixels'"),
+        (BASE, {"studnets": "weak"}, "Unknown option 'studnets'"),
+        (BASE, {"students": "average"}, "Unknown student type"),
+        (BASE, {"unavailable": "ignore"}, "Unknown rule"),
+        (BASE, {"c": 2}, "c must be"),
+        ("EdNet/Custom-v0", {}, "needs model="),
+        ("EdNet/Custom-v0", {"model": "nowhere"}, "is not a folder"),
+        ("EdNet/Custom-v0", {"model": "EdNet/Base-v0"}, "Unknown id"),
+    ],
+)
+def test_bad_options(make, env_id, options, cause):
+    with pytest.raises(EdNetError, match=cause):
+        make(env_id, **options)

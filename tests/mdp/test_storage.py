@@ -1,0 +1,80 @@
+import errno
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from ednet_gym import EdNetError, load_mdp
+from ednet_gym.mdp.storage import open_model, save_model
+from tests.helpers import two_state_tables
+
+OLD = two_state_tables()
+NEW = replace(OLD, support=2 * OLD.support)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    save_model(tmp_path / "model", OLD, {"note": "old"})
+    return tmp_path / "model"
+
+
+def test_a_model_comes_back_whole(folder):
+    assert open_model(folder).tables().fingerprint == OLD.fingerprint
+    assert open_model(folder).provenance == {"note": "old"}
+
+
+def test_only_force_overwrites_and_other_files_stay(folder):
+    (folder / "notes.txt").write_text("mine")
+    assert load_mdp(folder).support.sum() == 9
+    with pytest.raises(EdNetError, match="--force"):
+        save_model(folder, NEW, {})
+    save_model(folder, NEW, {}, force=True)
+    assert load_mdp(folder).support.sum() == 18
+    assert sorted(path.suffix for path in folder.iterdir()) == [".json", ".npz", ".txt"]
+
+
+@pytest.mark.parametrize("call", ["fsync", "rename"])
+@pytest.mark.parametrize("failing", [1, 2])
+def test_a_failed_write_leaves_the_old_model(folder, monkeypatch, call, failing):
+    owner, name = (os, "fsync") if call == "fsync" else (Path, "replace")
+    real, calls = getattr(owner, name), []
+
+    def flaky(*arguments):
+        calls.append(1)
+        if len(calls) == failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(*arguments)
+
+    monkeypatch.setattr(owner, name, flaky)
+    with pytest.raises(EdNetError, match="No space left"):
+        save_model(folder, NEW, {}, force=True)
+    assert open_model(folder).tables().fingerprint == OLD.fingerprint
+    assert not list(folder.glob(".*"))
+    save_model(folder, NEW, {}, force=True)
+    assert open_model(folder).tables().fingerprint == NEW.fingerprint
+
+
+def edit_manifest(folder, **changes):
+    path = folder / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda f: (f / "model.json").unlink(), "has no model.json"),
+        (lambda f: (f / "model.json").write_text("{"), "not valid JSON"),
+        (lambda f: (f / "model.json").write_text("[]"), "no format version"),
+        (lambda f: edit_manifest(f, provenance={}), "model.json does not match"),
+        (lambda f: edit_manifest(f, format_version=2), "Upgrade"),
+        (lambda f: next(f.glob("*.npz")).unlink(), "is missing"),
+        (lambda f: next(f.glob("*.npz")).write_bytes(b"PK"), "npz does not match"),
+    ],
+)
+def test_a_damaged_folder_is_named_even_if_it_was_loaded_before(folder, damage, cause):
+    load_mdp(folder)
+    damage(folder)
+    with pytest.raises(EdNetError, match=cause):
+        load_mdp(folder)
