@@ -58,15 +58,26 @@ def staging(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing(contents: Mapping[Path, bytes | str]) -> Iterator[None]:
-    """Write every file under a temporary name. After the block, rename them, last one first."""
+    """Write every file under a temporary name. After the block, rename them, last one first.
+
+    If a rename fails, those before it are undone.
+    """
     with ExitStack() as stack:
-        staged = {}
+        staged, backups = {}, {}
         for path, content in contents.items():
             staged[path] = stack.enter_context(staging(path))
             _write(staged[path], content)
+            if len(contents) > 1 and path.exists():
+                backups[path] = shutil.copyfile(path, stack.enter_context(staging(path)))
         yield
-        for path in reversed(staged):
-            staged[path].replace(path)
+        with ExitStack() as undo:
+            for path in reversed(staged):
+                staged[path].replace(path)
+                if path in backups:
+                    undo.callback(backups[path].replace, path)
+                elif len(contents) > 1:
+                    undo.callback(path.unlink)
+            undo.pop_all()
 
 
 def write_files(contents: Mapping[Path, bytes | str]) -> None:

@@ -112,6 +112,6 @@ def verdict(entry: Entry, retraining: Retraining) -> Verdict:
     drop = claimed.mean() - fresh.mean()
     overall = drop > ALLOWED_DROP + STANDARD_ERRORS * errors / np.sqrt(len(TASKS))
     # On one task, even the best retrained run must be far below the worst submitted one.
-    single = (claimed.min(axis=1) - fresh.max(axis=1)).max() > TASK_DROP + errors
+    single = (claimed.min(axis=1) - fresh.max(axis=1)).max() > TASK_DROP
     status = "flagged" if overall or single else "passed"
     return Verdict(status, float(claimed.mean()), float(fresh.mean()))

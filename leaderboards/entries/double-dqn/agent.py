@@ -1,0 +1,32 @@
+"""Double DQN, from d3rlpy."""
+
+from d3rlpy.algos import DoubleDQNConfig
+from d3rlpy.models import VectorEncoderFactory
+from d3rlpy.optimizers import AdamFactory, CosineAnnealingLRFactory
+from d3rlpy.preprocessing import MultiplyRewardScaler
+
+from ednet_gym import Dataset, train_d3rlpy
+
+TUNING_BUDGET = "8 settings, each on the 3 behavior tasks with dataset seed 100"
+
+
+def train(
+    data: Dataset,
+    seed: int,
+    steps: int = 2500,
+    hidden: tuple[int, ...] = (16,),
+    gamma: float = 0.9,
+    weight_decay: float = 1e-4,
+) -> object:
+    config = DoubleDQNConfig(
+        encoder_factory=VectorEncoderFactory(list(hidden)),
+        optim_factory=AdamFactory(
+            weight_decay=weight_decay, lr_scheduler_factory=CosineAnnealingLRFactory(steps)
+        ),
+        learning_rate=0.003,
+        batch_size=512,
+        gamma=gamma,
+        target_update_interval=50,
+        reward_scaler=MultiplyRewardScaler(0.1),
+    )
+    return train_d3rlpy(config, data, seed, steps)

@@ -1,0 +1,47 @@
+import json
+
+import numpy as np
+import pytest
+
+from ednet_gym import load_mdp, policy_value
+from ednet_gym.bench.estimator_ranking import judge, target_policies
+from ednet_gym.mdp.references import references
+from ednet_gym.scoring.estimate import Estimate
+
+
+def test_hand_worked_scores():
+    estimates = [Estimate(1, -1, 2, 20), Estimate(9, 8, 9, 2), Estimate(5), Estimate(None, ess=0)]
+    scores = judge("e", [estimates], np.array([[0.0, 4, 6, 10]]))
+    assert scores.rank_correlation == pytest.approx(0.5)
+    assert scores.rmse == pytest.approx(3)
+    assert (scores.regret, scores.coverage, scores.answered) == (6, 0.5, 0.75)
+    assert scores.reliable == pytest.approx(1 / 3)
+
+
+def test_the_policies_spread_from_random_to_optimal():
+    mdp = load_mdp("EdNet/Base-Original-v0")
+    scores = np.sort(
+        [references(mdp).normalized(policy_value(mdp, p)) for p in target_policies(mdp)]
+    )
+    assert len(scores) >= 20 and scores[0] < 1e-6 and scores[-1] == pytest.approx(100)
+    assert np.diff(scores).max() < 20
+
+
+def test_a_users_estimators_are_ranked_or_fail_alone(cli, tmp_path, course_model):
+    (tmp_path / "truth.py").write_text(
+        "import ednet_gym\n"
+        "def estimate(data, policy):\n"
+        "    print('noise')\n"
+        "    v = ednet_gym.policy_value(ednet_gym.load_mdp(data.model), policy, horizon=120)\n"
+        "    return v, v - 0.1, v + 0.1\n"
+    )
+    (tmp_path / "broken.py").write_text("def estimate(data, policy): return float('nan')")
+    options = ("--model", course_model, "--task", "logged", "--seeds", 1, "--episodes", 10)
+    finished = cli("ope", tmp_path / "truth.py", tmp_path / "broken.py", *options, "--json")
+    ranking = json.loads(finished.out)
+    best, *_, last = ranking["estimators"]
+    assert finished.status == 1 and len(ranking["estimators"]) == 10
+    assert best["name"] == "truth" and best["rmse"] < 1e-6
+    assert (best["regret"], best["coverage"]) == (0, 1)
+    assert last["name"] == "broken" and "finite number" in last["error"]
+    assert cli("ope", tmp_path / "absent.py").refused("absent.py")

@@ -1,0 +1,64 @@
+import json
+import re
+
+import pytest
+
+from ednet_gym import MDP, policy_iteration
+from ednet_gym.fit.counts import fit_counts
+from ednet_gym.mdp.actions import RewardTable
+from ednet_gym.study import analyses
+from tests.helpers import CORRECT, WRONG, tally, two_state_tables, write_course
+
+
+def test_the_penalty_removes_an_unseen_action():
+    # State 2 only ever lost 2 and stayed, so anything unseen looks better there.
+    rows = [(0, 1, CORRECT, 1, 1), (1, 4, CORRECT, 2, 1), (2, 4, WRONG, 2, 1)]
+    found = analyses.unseen_actions(fit_counts(tally(rows, [[0], [1], [2]]), RewardTable()))
+    assert found == pytest.approx(
+        {
+            "without_penalty": 1,
+            "with_penalty": 0,
+            "ecr_without_penalty": 1 + 0.99 * 4,
+            "ecr_with_penalty": 1 + 0.99 * 4 - 0.99**2 * 200,
+        }
+    )
+
+
+def test_choices_and_what_another_reward_table_does_to_them():
+    mdp = MDP(two_state_tables())
+    policy = policy_iteration(mdp).policy
+    assert analyses.choices(mdp, policy)["by_level"] == pytest.approx([0, 1 / 3, 0, 0, 2 / 3])
+    flat = RewardTable((1, 1, 1, 1), (-1, -1, -1, -1))
+    assert analyses.choices_under(mdp.tables, flat)["by_level"][1] == pytest.approx(2 / 3)
+    assert analyses.robustness(mdp, policy)["single_next_state"] == 1
+
+
+def test_state_values_are_weighted_by_visits():
+    rows = [(0, 1, 1, 1, 1), (1, 1, 1, 1, 3), (2, 2, 1, 2, 1), (3, 4, 1, 3, 1)]
+    states = [[0, 0, 0], [1, 2, 3], [2, 2, 3], [1, 4, 1]]
+    counted = tally(rows, states, ("topic_fam", "correct_so_far", "av_time"), (4, 4, 4))
+    mdp = MDP(fit_counts(counted, RewardTable()))
+    grid = analyses.state_values(mdp, policy_iteration(mdp))["values"]
+    assert (grid[1][2], grid[3][0]) == pytest.approx((125, 400)) and grid[0][0] is None
+
+
+def test_a_course_of_ones_own_gives_a_whole_report(cli, course, tmp_path):
+    arguments = ("study", course[0], "--contents", course[1], "--out", tmp_path, "--folds", 3)
+    results = cli(*arguments, "--max-features", 3, "--json").json
+    assert results == json.loads((tmp_path / "results.json").read_text())
+    assert results["not_run"] == {} and "av_time" in results["skipped_features"]
+    assert [len(results[key]) for key in ("selections", "models", "validation")] == [3, 8, 3]
+    for model in results["models"]:
+        curve = model["behavior_curve"]
+        assert abs(curve["value"][-1] - model["behavior"]) < curve["high"][-1] - curve["low"][-1]
+    page = (tmp_path / "index.html").read_text()
+    assert re.findall(r"<h2>(\d)", page) == list("12345678")
+    assert page.count('src="data:image/png') == page.count("src=") == 7
+    assert len(list(tmp_path.glob("figures/*.png"))) == 7
+    assert cli(*arguments).refused("--force")
+
+
+def test_too_few_students(cli, tmp_path):
+    answers, catalog = write_course(tmp_path, students=3)
+    finished = cli("study", answers, "--contents", catalog, "--out", tmp_path / "out")
+    assert finished.refused("need at least 5") and not (tmp_path / "out").exists()
