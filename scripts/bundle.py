@@ -28,7 +28,7 @@ def bundle(logs: Path, contents: Path, out: Path = FOLDER) -> None:
             steps, REPRESENTATIONS[family], Settings(), folder, force=True, trajectories=False
         )
         model = open_model(folder)
-        tables = model.tables()
+        tables = model.tables
         medium = {"policy": medium_policy(MDP(tables)).astype(np.int16)}
         save_model(folder, tables, CREDIT | model.provenance, {"medium": medium}, force=True)
         print(f"{family}: {len(tables.states)} states, fingerprint {tables.fingerprint}")

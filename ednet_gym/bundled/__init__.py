@@ -9,7 +9,6 @@ from ednet_gym.errors import EdNetError, require_choice
 from ednet_gym.mdp.model import MDP, UNAVAILABLE_RULES
 from ednet_gym.mdp.storage import ModelFolder, open_model
 from ednet_gym.mdp.students import STUDENT_TYPES, Students
-from ednet_gym.mdp.tables import Tables
 
 FOLDER = Path(__file__).parent
 FAMILIES = ("base", "rich", "broad")
@@ -41,8 +40,7 @@ def load_mdp(
         students = ENVIRONMENTS[str(model)][1] if model in ENVIRONMENTS else "original"
     kind = Students(students, c, filters)
     require_choice("rule for unavailable actions", unavailable, UNAVAILABLE_RULES)
-    source.verified("tables")
-    return _shared(_tables(source.path, source.manifest["checksum"]), kind, unavailable)
+    return _shared(source.tables, kind, unavailable)
 
 
 def find_model(model: StrPath) -> ModelFolder:
@@ -60,11 +58,5 @@ def original_id(family: str) -> str:
     return f"EdNet/{family.title()}-Original-v0"
 
 
-# Models are immutable, so every environment in a process shares one. The checksum is part of the
-# key so that a rebuilt folder is read again.
-@lru_cache(maxsize=4)
-def _tables(path: Path, checksum: str) -> Tables:
-    return open_model(path).tables()
-
-
+# Every environment of one id shares its expanded tables and its sampler.
 _shared = lru_cache(maxsize=12)(MDP)

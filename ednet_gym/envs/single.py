@@ -10,7 +10,7 @@ from ednet_gym._types import Array, StrPath
 from ednet_gym.envs import common
 from ednet_gym.errors import EdNetError
 
-_DRAWS_AT_ONCE = 256
+_DRAWS_AT_ONCE = 1024
 
 
 class EdNetEnv(gymnasium.Env[Any, Any]):
@@ -84,8 +84,8 @@ class EdNetEnv(gymnasium.Env[Any, Any]):
             raise EdNetError(
                 f"Unknown action {action!r}: actions are integers from 0 to {mdp.n_actions - 1}."
             )
-        if len(bits) < 2:
-            bits += self.np_random.integers(1 << 64, size=_DRAWS_AT_ONCE, dtype=np.uint64).tolist()
+        if len(bits) < 4:
+            bits += self.np_random.integers(1 << 32, size=_DRAWS_AT_ONCE, dtype=np.uint32).tolist()
         chosen, state, outcome, reward = mdp.sampler.step_one(self._state, chosen, bits)
         self._state, self._last = state, (chosen, outcome)
         info = {

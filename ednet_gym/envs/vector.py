@@ -121,5 +121,5 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         lasts = zip(*self._last, strict=True) if self._last else [None] * self.num_envs
         return tuple(
             common.describe(self.mdp, state, last)
-            for state, last in zip(self._states, lasts, strict=True)
+            for state, last in zip(self._states.tolist(), lasts, strict=True)
         )

@@ -45,7 +45,8 @@ def _logits(onehot: csr_matrix, correct: Array, answers: Array) -> Array:
         features = (onehot.T @ diags(spread.sum(axis=1)) @ onehot).toarray()
         cross = onehot.T @ spread
         blocks = np.block([[features, cross], [cross.T, np.diag(spread.sum(axis=0))]])
-        return blocks + RIDGE * np.eye(len(weights))
+        curvature: Array = blocks + RIDGE * np.eye(len(weights))
+        return curvature
 
     start = np.zeros(split + answers.shape[1])
     return logits(minimize(loss, start, jac=True, hess=hessian, method="trust-exact").x)

@@ -27,8 +27,8 @@ class AliasTable:
                 self.cells[entries, 1] = values[entries]
                 self.cells[entries, 2] = values[entries][aliases]
         # Indexing a memoryview gives Python integers, several times faster than an array does.
-        self._spans = self.spans.reshape(-1).data
-        self._cells = self.cells.reshape(-1).data
+        self._starts, self._lengths = (column.data for column in self.spans.T)
+        self._thresholds, self._values, self._aliases = (column.data for column in self.cells.T)
 
     @classmethod
     def from_dense(cls, table: Array) -> "AliasTable":
@@ -46,10 +46,9 @@ class AliasTable:
         own = bits.astype(np.uint32) < cells[:, 0]
         return np.where(own, cells[:, 1], cells[:, 2]).astype(np.int64)
 
-    def draw_one(self, row: int, bits: int) -> int:
-        spans, cells = self._spans, self._cells
-        cell = 3 * (spans[2 * row] + ((bits >> 32) * spans[2 * row + 1] >> 32))
-        return cells[cell + 1] if bits & 0xFFFFFFFF < cells[cell] else cells[cell + 2]
+    def draw_one(self, row: int, high: int, low: int) -> int:
+        cell = self._starts[row] + (high * self._lengths[row] >> 32)
+        return self._values[cell] if low < self._thresholds[cell] else self._aliases[cell]
 
 
 def _masses(probabilities: Array, lengths: Array) -> Array:

@@ -82,6 +82,22 @@ class MDP:
         return csr_matrix((probabilities, next_states, offsets), shape=shape)
 
     @cached_property
+    def groups(self) -> Array:
+        """States numbered by their slowest features, which lets the solver take a short cut."""
+        pairs = np.flatnonzero(self.available)
+        pairs = pairs[:: max(len(pairs) // 2000, 1)]
+        sample = self.moves[pairs].tocoo()
+        changed = self.states[pairs[sample.row] // self.n_actions] != self.states[sample.col]
+        groups = np.zeros(self.n_states, dtype=np.int64)
+        for feature in np.argsort((changed * sample.data[:, None]).sum(axis=0)):
+            finer = groups * (self.bins[feature] + 1) + self.states[:, feature]
+            distinct, finer = np.unique(finer, return_inverse=True)
+            if len(distinct) > np.clip(self.n_states // 8, 100, 2000):
+                break
+            groups = finer
+        return frozen(groups.astype(np.int32))
+
+    @cached_property
     def transitions(self) -> "csr_matrix":
         """P(next state | state, action) in row `state * n_actions + action`, as the env steps."""
         from scipy.sparse import csr_matrix

@@ -65,15 +65,15 @@ class Sampler:
         return Sampled(actions, values >> 2, outcomes, self._payouts.take(4 * actions + outcomes))
 
     def step_one(self, state: int, action: int, bits: list[int]) -> tuple[int, int, int, float]:
-        """`step` for one student in plain Python, popping up to two draws from `bits`."""
+        """`step` for one student in plain Python, popping up to four 32-bit draws from `bits`."""
         row = state * self._n_actions
         if self._is_missing[row + action]:
             if self._rule == "raise":
                 refuse_unavailable(state, action)
             if self._rule == "penalize":
                 return action, state, PENALIZED, self._payout_list[4 * action + PENALIZED]
-            action = self._behavior.draw_one(state, bits.pop())
-        value = self._moves.draw_one(row + action, bits.pop())
+            action = self._behavior.draw_one(state, bits.pop(), bits.pop())
+        value = self._moves.draw_one(row + action, bits.pop(), bits.pop())
         outcome = value & 3
         return action, value >> 2, outcome, self._payout_list[4 * action + outcome]
 

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ MAX_UNPACKED_BYTES = 4 << 30
 _ARRAY_FILE = re.compile(r"[a-z]+-[0-9a-f]{16}\.npz")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ModelFolder:
     """A folder whose manifest has been read and checked."""
 
@@ -43,19 +44,16 @@ class ModelFolder:
     def has(self, group: str) -> bool:
         return group in self.manifest["files"]
 
-    def verified(self, group: str) -> Path:
-        """The file of a group of arrays, once it is known to match its checksum."""
+    def arrays(self, group: str) -> dict[str, Array]:
         checksum = self.manifest["files"][group]
         path = self.path / _array_file(group, checksum)
         if not path.is_file():
             raise _damaged(self.path, f"{path.name} is missing")
         if file_hash(path) != checksum:
             raise _damaged(self.path, f"{path.name} does not match its checksum")
-        return path
+        return read_arrays(path, MAX_UNPACKED_BYTES)
 
-    def arrays(self, group: str) -> dict[str, Array]:
-        return read_arrays(self.verified(group), MAX_UNPACKED_BYTES)
-
+    @cached_property
     def tables(self) -> Tables:
         settings, arrays = self.manifest["tables"], self.arrays("tables")
         return Tables(
@@ -72,6 +70,16 @@ def open_model(folder: Path) -> ModelFolder:
     if not (folder / MANIFEST).is_file():
         cause = f"has no {MANIFEST}" if folder.is_dir() else "is not a folder"
         raise EdNetError(f"{folder} {cause}. A model is a folder written by `ednet-gym build`.")
+    paths = [p for p in folder.iterdir() if p.name == MANIFEST or _ARRAY_FILE.fullmatch(p.name)]
+    stats = map(Path.stat, sorted(paths))
+    return _read_folder(
+        folder, tuple((s.st_ino, s.st_size, s.st_ctime_ns, s.st_mtime_ns) for s in stats)
+    )
+
+
+# Models are immutable, so a process shares one copy for as long as its files are untouched.
+@lru_cache(maxsize=4)
+def _read_folder(folder: Path, stamps: object) -> ModelFolder:
     manifest = read_json(folder / MANIFEST)
     if not isinstance(manifest, dict) or "format_version" not in manifest:
         raise _damaged(folder, f"{MANIFEST} has no format version")

@@ -41,7 +41,7 @@ class Solution:
 
 def policy_iteration(mdp: MDP) -> Solution:
     """The optimum over available actions. Raises `ConvergenceError` rather than approximate."""
-    policy, values = solve(mdp.moves, mdp.rewards, mdp.available, mdp.gamma)
+    policy, values = solve(mdp.moves, mdp.rewards, mdp.available, mdp.gamma, mdp.groups)
     return Solution(frozen(policy), frozen(values), mdp)
 
 
@@ -55,7 +55,7 @@ def policy_value(
     rewards = np.einsum("sa,sa->s", table, mdp.rewards)
     chain = policy_chain(mdp, table)
     if horizon is None:
-        return float(chain_values(chain, rewards, mdp.gamma)[0])
+        return float(chain_values(chain, rewards, mdp.gamma, mdp.groups)[0])
     values = np.zeros(mdp.n_states)
     for step in range(horizon):
         if mdp.gamma**step < 1e-18:  # the rest is below a float's precision

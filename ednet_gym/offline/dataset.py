@@ -160,7 +160,7 @@ def select_rows(data: Dataset, kept: Array) -> Dataset:
 
 
 def read_dataset(path: Path) -> Dataset:
-    arrays = read_arrays(path, max_bytes=8 * len(_ARRAYS) * MAX_STEPS)
+    arrays: dict[str, Any] = read_arrays(path, max_bytes=8 * len(_ARRAYS) * MAX_STEPS)
     try:
         settings = json.loads(arrays.pop("header").item())
         version, checksum = settings.pop("format_version"), settings.pop("checksum")

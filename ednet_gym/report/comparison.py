@@ -41,7 +41,7 @@ def write_comparison(results: Results, out: Path) -> None:
 
 
 def _label(agent: Results) -> str:
-    return str(agent["name"]) + " *" * agent["reference"]
+    return f"{agent['name']} *" if agent["reference"] else str(agent["name"])
 
 
 def _overall(results: Results, finished: list[Any]) -> Table:

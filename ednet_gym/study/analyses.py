@@ -96,7 +96,8 @@ def state_values(mdp: MDP, best: Solution) -> dict[str, Any]:
     weights, totals = np.zeros((2, *(mdp.bins[column] for column in columns)))
     np.add.at(weights, cells, visits)
     np.add.at(totals, cells, visits * best.values[1:])
-    means = np.where(weights > 0, totals / np.maximum(weights, 1), None)  # type: ignore[call-overload]
+    means = (totals / np.maximum(weights, 1)).astype(object)
+    means[weights == 0] = None
     return {"rows": names[0], "columns": names[1], "values": means.tolist()}
 
 

@@ -12,7 +12,7 @@ from tests.helpers import make_steps, random_steps
 
 
 def planted(seed):
-    """After a right answer part 1 is the easy one, and after a wrong one part 2. Times are noise."""
+    """After a right answer part 1 is easier, and after a wrong one part 2. Times are noise."""
     random, logs = np.random.default_rng(seed), []
     for _ in range(100):
         log, correct = [], True

@@ -29,5 +29,6 @@ def test_one_draw_and_many_agree():
     table = AliasTable.from_dense(random.dirichlet(np.ones(9), 5))
     rows, bits = random.integers(5, size=2000), np.random.PCG64(0).random_raw(2000)
     bits[:2] = 0, 2**64 - 1
-    singly = [table.draw_one(row, b) for row, b in zip(rows.tolist(), bits.tolist(), strict=True)]
+    draws = zip(rows.tolist(), bits.tolist(), strict=True)
+    singly = [table.draw_one(row, *divmod(draw, 2**32)) for row, draw in draws]
     assert table.draw(rows, bits).tolist() == singly

@@ -98,7 +98,7 @@ def test_a_wrong_linear_solution_raises(monkeypatch):
     for name in ("bicgstab", "gmres"):
         monkeypatch.setattr(linear, name, lambda _, b, **options: (0 * b, 0))
     monkeypatch.setattr(linear, "spsolve", lambda _, b: 0 * b)
-    chain = random_problem(0, 400, 1, 3)[0]
+    chain = random_problem(0, 400, 1, 3, local=True)[0]
     with pytest.raises(ConvergenceError, match="residual"):
         linear.chain_values(chain, np.arange(400.0), 0.99)
 

@@ -21,7 +21,7 @@ def folder(tmp_path):
 
 
 def test_a_model_comes_back_whole(folder):
-    assert open_model(folder).tables().fingerprint == OLD.fingerprint
+    assert open_model(folder).tables.fingerprint == OLD.fingerprint
     assert open_model(folder).provenance == {"note": "old"}
 
 
@@ -50,10 +50,10 @@ def test_a_failed_write_leaves_the_old_model(folder, monkeypatch, call, failing)
     monkeypatch.setattr(owner, name, flaky)
     with pytest.raises(EdNetError, match="No space left"):
         save_model(folder, NEW, {}, force=True)
-    assert open_model(folder).tables().fingerprint == OLD.fingerprint
+    assert open_model(folder).tables.fingerprint == OLD.fingerprint
     assert not list(folder.glob(".*"))
     save_model(folder, NEW, {}, force=True)
-    assert open_model(folder).tables().fingerprint == NEW.fingerprint
+    assert open_model(folder).tables.fingerprint == NEW.fingerprint
 
 
 def edit_manifest(folder, **changes):

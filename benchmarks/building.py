@@ -1,0 +1,101 @@
+"""`build` on synthetic logs up to EdNet's full size, and the resulting model in use."""
+
+import os
+import subprocess
+import sys
+import time
+import zipfile
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.timing import medians, report, seconds
+
+COMMAND = (sys.executable, "-m", "ednet_gym")
+
+
+def synthetic_logs(work: Path, level: str, fraction: float) -> Path:
+    folder = work / f"{level}-{fraction:g}"
+    if not (folder / f"synthetic-{level}.zip").exists():
+        options = ("--level", level, "--fraction", fraction, "--out", folder)
+        measured(sys.executable, "-m", "benchmarks.synthetic", *options)
+    return folder / f"synthetic-{level}.zip"
+
+
+def measured(*command: object) -> tuple[float, float]:
+    """A command's seconds, and its peak resident memory in GB (on Linux)."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, process.args)
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def build(logs: Path, representation: str = "mdp4") -> tuple[float, float]:
+    options = ("--contents", logs.parent / "contents", "--out", logs.parent / "model", "--force")
+    features = ("--representation", representation, "--max-steps", 0)
+    return measured(*COMMAND, "build", logs, *options, *features)
+
+
+def read_with_pandas(logs: Path) -> None:
+    with zipfile.ZipFile(logs) as archive:
+        for member in archive.infolist():
+            if member.filename.endswith(".csv"):
+                with archive.open(member) as file:
+                    pd.read_csv(file)
+
+
+def building(work: Path) -> None:
+    """At a tenth of full size, which is small enough to repeat."""
+    logs = synthetic_logs(work, "KT3", 0.1)
+    peer = partial(seconds, partial(read_with_pandas, logs))
+    found = medians({"ours": lambda: build(logs)[0], "peer": peer})
+    _report("10% of KT3", found["ours"], found["peer"])
+
+
+def full_size(work: Path) -> None:
+    logs = synthetic_logs(work, "KT3", 1)
+    taken, memory = build(logs)
+    _report("all of KT3", taken, seconds(partial(read_with_pandas, logs)))
+    print("\n| Work | Seconds | Peak GB |\n|---|--:|--:|")
+    for fraction in (0.01, 0.1):
+        _row(
+            f"`build` of `mdp4`, {fraction:.0%} of KT3",
+            *build(synthetic_logs(work, "KT3", fraction)),
+        )
+    _row("`build` of `mdp4`, all of KT3", taken, memory)
+    _row("`build` of `rich`, all of KT1", *build(synthetic_logs(work, "KT1", 1), "rich"))
+
+
+def full_size_use(work: Path) -> None:
+    logs = synthetic_logs(work, "KT3", 1)
+    model = logs.parent / "model"
+    if not model.exists():
+        build(logs)
+    code = f"""
+import gymnasium, ednet_gym
+env = gymnasium.make("EdNet/Custom-v0", model={str(model)!r}, unavailable="raise")
+env.reset(seed=0)
+assert env.step(0)[4]["outcome"] == 2, "a lecture"
+"""
+    _row("`gym.make`, `reset` and a lecture", *measured(sys.executable, "-c", code))
+    _row("`bench --model`", *measured(*COMMAND, "bench", "--model", model))
+    options = (
+        "--contents",
+        logs.parent / "contents",
+        "--representation",
+        "mdp3",
+        "--pool",
+        "av_fam",
+    )
+    _row("`select`, `mdp3` against `mdp4`, 5 folds", *measured(*COMMAND, "select", logs, *options))
+
+
+def _report(size: str, ours: float, peer: float) -> None:
+    report(f"`build` of `mdp4`, {size}", f"{ours:.1f} s", f"pandas: {peer:.1f} s", peer / ours, 2)
+
+
+def _row(work: str, taken: float, memory: float) -> None:
+    print(f"| {work} | {taken:.1f} | {memory:.2f} |", flush=True)
