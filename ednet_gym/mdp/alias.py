@@ -47,8 +47,9 @@ class AliasTable:
         return np.where(own, cells[:, 1], cells[:, 2]).astype(np.int64)
 
     def draw_one(self, row: int, high: int, low: int) -> int:
-        cell = self._starts[row] + (high * self._lengths[row] >> 32)
-        return self._values[cell] if low < self._thresholds[cell] else self._aliases[cell]
+        cell: int = self._starts[row] + (high * self._lengths[row] >> 32)
+        value: int = self._values[cell] if low < self._thresholds[cell] else self._aliases[cell]
+        return value
 
 
 def _masses(probabilities: Array, lengths: Array) -> Array:

@@ -45,7 +45,7 @@ def chain_values(
         result += values
         return result
 
-    values = np.zeros(size) if guess is None else guess.copy()
+    values: Array = np.zeros(size) if guess is None else guess.copy()
     residual = rewards - forward(values)
     # A constant residual c is cured at once by adding c ÷ (1 − γ), so only its span matters.
     previous = np.inf

@@ -18,6 +18,8 @@ from ednet_gym.mdp.tables import Tables
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
+    from ednet_gym.mdp.chains import Averager
+
 UNAVAILABLE_RULES = ("behavior", "penalize", "raise")
 
 
@@ -82,6 +84,12 @@ class MDP:
         return csr_matrix((probabilities, next_states, offsets), shape=shape)
 
     @cached_property
+    def averager(self) -> "Averager":
+        from ednet_gym.mdp.chains import Averager
+
+        return Averager(self.moves)
+
+    @cached_property
     def groups(self) -> Array:
         """States numbered by their slowest features, which lets the solver take a short cut."""
         pairs = np.flatnonzero(self.available)
@@ -106,7 +114,7 @@ class MDP:
         shape = self.moves.shape
         instead = csr_matrix((np.ones(len(rows)), (rows, rows // self.n_actions)), shape=shape)
         if self.unavailable == "behavior":
-            instead = instead @ (pair_weights(self.behavior) @ self.moves)
+            instead = instead @ self.averager.chain(self.behavior)
         matrix = self.moves + instead
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
@@ -170,12 +178,3 @@ class MDP:
         chances = np.bincount(pair_of.ravel(), joint.probabilities[entries] * mix[taken])
         pairs = pairs[chances > 0]
         return Outcomes(pairs[:, 0].astype(np.int64), pairs[:, 1], chances[chances > 0])
-
-
-def pair_weights(policy: Array) -> "csr_matrix":
-    """The matrix that averages rows of state-action pairs into rows of states."""
-    from scipy.sparse import csr_matrix
-
-    pairs = np.flatnonzero(policy)
-    offsets = np.searchsorted(pairs, np.arange(len(policy) + 1) * policy.shape[1])
-    return csr_matrix((policy.ravel()[pairs], pairs, offsets), shape=(len(policy), policy.size))

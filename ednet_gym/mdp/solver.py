@@ -5,6 +5,8 @@ stop when exact values leave no action better than the policy's own. Early evalu
 since they only steer the next improvement.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_matrix
 
@@ -31,16 +33,16 @@ def solve(
     """
     backup = _Backup(transitions, rewards, available, gamma)
     values, paid = np.zeros(len(rewards)), rewards.reshape(-1)
-    best, pairs = backup.best(values, 0)
-    chain, tolerance = transitions[pairs], _ROUGHNESS * float(np.ptp(best))
+    pairs = backup.greedy
+    chain, tolerance = transitions[pairs], _ROUGHNESS * float(np.ptp(backup.best))
     for _ in range(max_iterations):
         exact = exact_tolerance(paid[pairs])
         tie, tolerance = 10 * exact / (1 - gamma), max(tolerance, exact)
         values = chain_values(chain, paid[pairs], gamma, groups, values, tolerance)
-        best, greedy = backup.best(values, tie)
-        gains = best - paid[pairs] - gamma * (chain @ values)
+        backup.update(values, tie)
+        gains = backup.best - paid[pairs] - gamma * (chain @ values)
         if gains.max() > tie:
-            pairs = np.where(gains > tie, greedy, pairs)
+            pairs = np.where(gains > tie, backup.greedy, pairs)
             chain = transitions[pairs]
             tolerance = min(tolerance / 2, _ROUGHNESS * gains.max())
         elif tolerance > exact:
@@ -48,6 +50,17 @@ def solve(
         else:
             return backup.first_within(tie) % rewards.shape[1], values
     raise ConvergenceError(f"Policy iteration did not converge in {max_iterations} iterations.")
+
+
+class _Shortlist(NamedTuple):
+    """The pairs whose Q-value was within `reach` of their state's best, in order."""
+
+    reach: float
+    pairs: Array
+    states: Array
+    starts: Array
+    rewards: Array
+    transitions: csr_matrix
 
 
 class _Backup:
@@ -63,45 +76,45 @@ class _Backup:
         self._transitions, self._gamma = transitions, gamma
         self._rewards = rewards if available.all() else np.where(available, rewards, -np.inf)
         self._first_pairs = np.arange(len(rewards)) * rewards.shape[1]
-        self._anchor: Array | None = None  # the values at the last full backup
-        self._reach = -1.0  # how far below the best the shortlist goes
-        self._short_q: Array | None = None
+        self._full(np.zeros(len(rewards)), self._rewards)
 
-    def best(self, values: Array, tie: float) -> tuple[Array, Array]:
-        """The highest Q-value of each state, and a pair that has it."""
-        if self._anchor is not None:
-            needed = self._gamma * float(np.ptp(values - self._anchor)) + tie
-            if needed <= self._reach or self._shortlist(1.25 * needed):
-                self._short_q = self._short_rewards + self._short_rows @ (self._gamma * values)
-                self._best = np.maximum.reduceat(self._short_q, self._short_starts)
-                return self._best, self.first_within(0)
+    def _full(self, values: Array, q_values: Array) -> None:
+        self.greedy: Array = self._first_pairs + q_values.argmax(axis=1)
+        self.best: Array = q_values.take(self.greedy)
+        self._full_values, self._full_q, self._full_best = values, q_values, self.best
+        self._short: _Shortlist | None = None
 
-        self._q = self._rewards
-        if values.any():
-            self._q = (self._transitions @ (self._gamma * values)).reshape(self._rewards.shape)
-            self._q += self._rewards
-        pairs = self._first_pairs + self._q.argmax(axis=1)
-        self._best = self._anchor_best = self._q.reshape(-1)[pairs]
-        self._anchor, self._reach, self._short_q = values, -1.0, None
-        return self._best, pairs
+    def update(self, values: Array, tie: float) -> None:
+        """Set `best` and `greedy`: each state's highest Q-value, and a pair that has it."""
+        needed = self._gamma * float(np.ptp(values - self._full_values)) + tie
+        if self._short is None or self._short.reach < needed:
+            self._short = self._shortlist(1.25 * needed)
+        ahead = self._gamma * values
+        if self._short is None:
+            q_values = (self._transitions @ ahead).reshape(self._rewards.shape)
+            q_values += self._rewards
+            self._full(values, q_values)
+        else:
+            self._short_q = self._short.rewards + self._short.transitions @ ahead
+            self.best = np.maximum.reduceat(self._short_q, self._short.starts)
+            self.greedy = self.first_within(0)
 
     def first_within(self, tie: float) -> Array:
-        """Each state's lowest pair within `tie` of the best, at the last backup."""
-        if self._short_q is None:
-            pairs: Array = self._first_pairs + (self._q >= self._best[:, None] - tie).argmax(axis=1)
-            return pairs
-        good = np.flatnonzero(self._short_q >= (self._best - tie)[self._short_states])
-        pairs = self._short_pairs[good[np.diff(self._short_states[good], prepend=-1) > 0]]
+        """Each state's lowest pair within `tie` of the best."""
+        short, least = self._short, self.best - tie
+        if short is None:
+            pairs: Array = self._first_pairs + (self._full_q >= least[:, None]).argmax(axis=1)
+        else:
+            good = np.flatnonzero(self._short_q >= least.take(short.states))
+            pairs = short.pairs[good[np.diff(short.states[good], prepend=-1) > 0]]
         return pairs
 
-    def _shortlist(self, reach: float) -> bool:
-        close = self._q >= (self._anchor_best - reach)[:, None]
+    def _shortlist(self, reach: float) -> _Shortlist | None:
+        close = self._full_q >= (self._full_best - reach)[:, None]
         if np.count_nonzero(close) > _SHORTLIST_SHARE * close.size:
-            return False
-        pairs = self._short_pairs = np.flatnonzero(close)
-        self._short_states = pairs // close.shape[1]
-        self._short_starts = np.flatnonzero(np.diff(self._short_states, prepend=-1))
-        self._short_rows = self._transitions[pairs]
-        self._short_rewards = self._rewards.reshape(-1)[pairs]
-        self._reach = reach
-        return True
+            return None
+        pairs = np.flatnonzero(close)
+        states = pairs // close.shape[1]
+        starts = np.flatnonzero(np.diff(states, prepend=-1))
+        rewards = self._rewards.take(pairs)
+        return _Shortlist(reach, pairs, states, starts, rewards, self._transitions[pairs])

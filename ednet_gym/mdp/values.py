@@ -12,7 +12,7 @@ from ednet_gym.errors import require_whole
 from ednet_gym.mdp.actions import PENALTY
 from ednet_gym.mdp.arrays import frozen
 from ednet_gym.mdp.linear import chain_values
-from ednet_gym.mdp.model import MDP, pair_weights
+from ednet_gym.mdp.model import MDP
 from ednet_gym.mdp.policies import policy_table
 from ednet_gym.mdp.solver import solve
 
@@ -66,9 +66,10 @@ def policy_value(
 
 def policy_chain(mdp: MDP, executed: Array) -> csr_matrix:
     """P(next state | state) under a table of probabilities from `mdp.executed`."""
-    weights = pair_weights(executed)
-    one_action_each = weights.nnz == mdp.n_states
-    chain = mdp.moves[weights.indices] if one_action_each else weights @ mdp.moves
+    if np.count_nonzero(executed) == mdp.n_states:
+        chain = mdp.moves[np.flatnonzero(executed)]
+    else:
+        chain = mdp.averager.chain(executed)
     if mdp.unavailable == "penalize":
         chain = chain + diags(np.where(mdp.available, 0, executed).sum(axis=1))
     return chain

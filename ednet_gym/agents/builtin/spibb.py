@@ -6,7 +6,7 @@ from scipy.sparse import csr_matrix
 from ednet_gym import Dataset
 from ednet_gym._types import Array
 from ednet_gym.agents.estimates import cloned_policy, count_model
-from ednet_gym.mdp.model import pair_weights
+from ednet_gym.mdp.chains import pair_weights
 from ednet_gym.mdp.solver import solve
 
 TUNING_BUDGET = "8 settings, each on the 3 behavior tasks with dataset seed 100"

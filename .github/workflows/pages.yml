@@ -1,0 +1,44 @@
+name: Publish the leaderboard
+
+on:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: pages
+
+jobs:
+  # Reads entries as data, and runs no submitted code.
+  build:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install .
+      - run: ednet-gym leaderboard verify
+      - run: ednet-gym leaderboard site --out site
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: site
+
+  # The only job that may write, and it checks nothing out.
+  deploy:
+    needs: build
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,23 @@
+name: Test
+
+# `pull_request`, never `pull_request_target`: a fork's code gets no secrets and a read-only token.
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: CHROMIUM="$(command -v google-chrome)" bash .ci/run
