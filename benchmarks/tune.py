@@ -10,7 +10,8 @@ from statistics import mean
 from typing import Any
 
 from ednet_gym import policy_value
-from ednet_gym.agents.files import find_agent, load_function
+from ednet_gym.agents.files import find_agent
+from ednet_gym.agents.loading import load_function
 from ednet_gym.bundled import FAMILIES
 from ednet_gym.mdp.references import references
 from ednet_gym.offline.tasks import find_task, task_dataset

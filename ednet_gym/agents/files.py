@@ -1,12 +1,9 @@
 """An agent is a Python file with `train(data, seed)`. Describing one runs none of it."""
 
 import ast
-import sys
 from dataclasses import dataclass
-from importlib.util import decode_source, find_spec
+from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from ednet_gym.errors import EdNetError
 from ednet_gym.extras import missing_extra
@@ -77,15 +74,3 @@ def read_agent(path: Path, name: str) -> Agent:
         tuning_budget=str(constants.get("TUNING_BUDGET", "not declared")),
         knows_model=constants.get("KNOWS_MODEL") is True,
     )
-
-
-def load_function(source: bytes, path: Path, name: str, signature: str) -> Any:
-    """Run a user's file as a fresh module, and return its function `name`."""
-    module = ModuleType("ednet_user_file")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses and pickle look modules up here
-    exec(compile(decode_source(source), str(path), "exec", dont_inherit=True), module.__dict__)
-    function = getattr(module, name, None)
-    if not callable(function):
-        raise EdNetError(f"{path.name} defines no function {name}({signature}).")
-    return function

@@ -87,7 +87,8 @@ class Board:
         if not path.exists():
             return None
         record = read_validated(Retraining, path)
-        if set(record.scores) != set(TASKS) or len(set(map(len, record.scores.values()))) > 1:
+        counts = {len(record.scores.get(task, [])) for task in TASKS}
+        if record.error is None and (len(counts) > 1 or counts == {0}):
             raise EdNetError(f"{path} does not have equally many scores for each task.")
         hashes = (record.agent_sha256, record.policies_sha256)
         return record if hashes == (entry.agent_sha256, entry.policies_sha256) else None

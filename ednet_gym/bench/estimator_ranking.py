@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ednet_gym._types import Array, Progress, no_progress
-from ednet_gym.agents.files import load_function
+from ednet_gym.agents.loading import beside, load_function
 from ednet_gym.bench.entry import Short, Strict
 from ednet_gym.errors import EdNetError, require_whole
 from ednet_gym.mdp.arrays import frozen
@@ -80,8 +80,12 @@ def target_policies(mdp: MDP) -> list[Array]:
 def load_estimator(path: Path) -> Estimator:
     if not path.is_file():
         raise EdNetError(f"{path} is not a file. Give a Python file with estimate(data, policy).")
+    path = path.absolute()
     try:
-        estimator: Estimator = load_function(path.read_bytes(), path, "estimate", "data, policy")
+        with beside(path):
+            estimator: Estimator = load_function(
+                path.read_bytes(), path, "estimate", "data, policy"
+            )
     except EdNetError:
         raise
     except Exception as error:
@@ -165,11 +169,13 @@ def _mean(values: Any) -> float | None:
 
 def _as_estimate(result: Any) -> Estimate:
     """From a number, `(value, low, high)`, an `Estimate` or None."""
-    if isinstance(result, Estimate):
-        return result
-    parts = tuple(result) if isinstance(result, tuple | list) else (result, None, None)
-    if len(parts) != 3 or not all(
-        part is None or (isinstance(part, Real) and math.isfinite(part)) for part in parts
-    ):
-        raise EdNetError(f"estimate must return a finite number or (value, low, high): {result!r}")
-    return Estimate(*parts)
+    estimate: Estimate = result
+    if not isinstance(result, Estimate):
+        is_triple = isinstance(result, tuple | list) and len(result) == 3
+        estimate = Estimate(*result) if is_triple else Estimate(result)
+    for part in (estimate.value, estimate.low, estimate.high, estimate.ess):
+        if part is not None and not (isinstance(part, Real) and math.isfinite(part)):
+            raise EdNetError(
+                f"estimate must return a finite number or (value, low, high): {result!r}"
+            )
+    return estimate

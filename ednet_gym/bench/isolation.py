@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+from typing import NamedTuple
 
 from ednet_gym._types import Array
 from ednet_gym.agents.files import Agent
@@ -21,6 +22,12 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", 
 
 class TrainingError(Exception):
     """An agent raised, died, ran out of time or returned a bad policy."""
+
+
+class Trained(NamedTuple):
+    policy: Array
+    seconds: float
+    imported: dict[str, str]  # the hashes of the files beside the agent's that it used
 
 
 class _Worker:
@@ -39,9 +46,7 @@ class _Worker:
         self._requests, self._replies = self._process.stdin, self._process.stdout
         self._ready = self._killed = False
 
-    def train(
-        self, data: Dataset, seed: int, timeout: float, siblings: bool
-    ) -> tuple[Array, float]:
+    def train(self, data: Dataset, seed: int, timeout: float, siblings: bool) -> Trained:
         timer = threading.Timer(timeout, self.kill)
         try:
             self._ready = self._ready or pickle.load(self._replies) == "ready"
@@ -58,8 +63,7 @@ class _Worker:
             timer.cancel()
         if isinstance(reply, str):
             raise TrainingError(reply)
-        policy, seconds = reply
-        return policy, seconds
+        return Trained(*reply)
 
     def kill(self) -> None:
         """End the process and any that the agent started."""
@@ -85,8 +89,8 @@ _busy: set[_Worker] = set()
 
 def train_isolated(
     agent: Agent, data: Dataset, seed: int, timeout: float, siblings: bool = True
-) -> tuple[Array, float]:
-    """The policy and the training time. With `siblings` the agent may import files beside it."""
+) -> Trained:
+    """With `siblings` the agent may import files beside it."""
     with _lock:
         worker = next((worker for worker in _idle if worker.agent == agent), None)
         if worker:

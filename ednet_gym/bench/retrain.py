@@ -15,7 +15,6 @@ from ednet_gym._types import Array, Progress, no_progress
 from ednet_gym.bench.entry import Entry, EntryFolder, Sha256, Short, Strict
 from ednet_gym.bench.isolation import TrainingError, train_isolated
 from ednet_gym.bench.sweep import local_executor
-from ednet_gym.errors import EdNetError
 from ednet_gym.mdp.actions import action_levels, action_number, action_parts
 from ednet_gym.mdp.policies import policy_table
 from ednet_gym.mdp.references import references
@@ -37,6 +36,7 @@ class Retraining(Strict):
     policies_sha256: Sha256
     seed: int
     scores: dict[Short, Annotated[list[float], Field(min_length=SHUFFLES)]]
+    error: str | None = None  # why there are no scores
 
 
 def retrain(
@@ -59,18 +59,20 @@ def retrain(
         data = replace(
             data, actions=renamed[data.actions], available=data.available[:, renamed.argsort()]
         )
-        try:
-            policy, _ = train_isolated(folder.agent, data, fresh_seed, timeout, siblings=False)
-        except TrainingError as error:
-            raise EdNetError(f"{folder.agent.path} failed on {name}: {error}") from None
+        policy = train_isolated(folder.agent, data, fresh_seed, timeout, siblings=False).policy
         value = policy_value(task.mdp(), policy_table(policy, data)[:, renamed])
         return references(task.mdp()).normalized(value)
 
     scores: dict[str, list[float]] = {name: [] for name in TASKS}
+    failure = None
     with local_executor(jobs) as executor:
         futures = [(n, executor.submit(run, n, copy)) for n in TASKS for copy in range(SHUFFLES)]
         for done, (name, future) in enumerate(futures, start=1):
-            scores[name].append(future.result())
+            try:
+                scores[name].append(future.result())
+            except TrainingError as error:
+                scores, failure = {}, f"on {name}: {error}"[:500]
+                break
             progress(f"Retraining {folder.entry.name}", done, len(futures))
     return Retraining(
         format_version=1,
@@ -78,6 +80,7 @@ def retrain(
         policies_sha256=folder.entry.policies_sha256,
         seed=seed,
         scores=scores,
+        error=failure,
     )
 
 
@@ -94,7 +97,7 @@ def shuffled_actions(n_parts: int, random: np.random.Generator) -> Array:
 class Verdict(NamedTuple):
     status: str
     submitted: float
-    retrained: float
+    retrained: float | None
 
 
 def verdict(entry: Entry, retraining: Retraining) -> Verdict:
@@ -106,6 +109,8 @@ def verdict(entry: Entry, retraining: Retraining) -> Verdict:
     claimed = np.array(
         [[run.original.normalized for run in entry.runs if run.task == task] for task in TASKS]
     )
+    if retraining.error is not None:
+        return Verdict("failed", float(claimed.mean()), None)
     fresh = np.array([retraining.scores[task] for task in TASKS])
     spread = np.sqrt(claimed.var(axis=1, ddof=1).mean())
     errors = spread * np.sqrt(1 / claimed.shape[1] + 1 / fresh.shape[1])

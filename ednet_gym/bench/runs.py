@@ -1,18 +1,17 @@
 """One run: an agent trained on one task and seed, then scored."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ednet_gym._types import Array
 from ednet_gym._version import __version__
 from ednet_gym.agents.files import Agent
-from ednet_gym.bench.isolation import TrainingError, train_isolated
+from ednet_gym.bench.isolation import Trained, TrainingError, train_isolated
 from ednet_gym.bundled import find_model
-from ednet_gym.errors import EdNetError
-from ednet_gym.files import content_hash, pack_arrays, read_arrays, write_files
+from ednet_gym.files import content_hash, file_hash, pack_arrays, read_arrays, write_files
 from ednet_gym.mdp.policies import policy_table
 from ednet_gym.mdp.students import STUDENT_TYPES
 from ednet_gym.mdp.tables import MAX_PAIRS
@@ -21,11 +20,6 @@ from ednet_gym.scoring.exact import exact_scores, stray_shares
 from ednet_gym.scoring.scorecard import off_policy, simulated
 
 DEFAULT_TIMEOUT = 3600.0
-
-
-class Trained(NamedTuple):
-    policy: Array
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -56,9 +50,7 @@ def execute(run: Run, kept: Trained | None = None) -> Result:
     record: dict[str, Any] = {"agent": run.agent.name, "task": run.task.name, "seed": run.seed}
     data = task_dataset(run.task, run.seed, run.episodes)
     try:
-        trained = kept or Trained(
-            *train_isolated(run.agent, data, run.seed, run.timeout, run.siblings)
-        )
+        trained = kept or train_isolated(run.agent, data, run.seed, run.timeout, run.siblings)
     except TrainingError as error:
         return Result(record | {"error": str(error)}, None)
     table = policy_table(trained.policy, data)
@@ -72,13 +64,19 @@ def execute(run: Run, kept: Trained | None = None) -> Result:
 
 
 def keep(path: Path, trained: Trained) -> None:
-    write_files({path: pack_arrays(trained._asdict())})
+    arrays = trained._asdict() | {"imported": json.dumps(trained.imported)}
+    write_files({path: pack_arrays(arrays)})
 
 
-def recall(path: Path) -> Trained | None:
-    """A kept run. One that is missing or damaged is simply run again."""
+def recall(path: Path, run: Run) -> Trained | None:
+    """A kept run, unless it is missing or damaged, or a file that the agent imported changed."""
     try:
         arrays = read_arrays(path, max_bytes=8 * MAX_PAIRS)
-        return Trained(arrays["policy"], float(arrays["seconds"]))
-    except (EdNetError, KeyError):
+        imported = json.loads(arrays["imported"].item())
+        for name, checksum in imported.items():
+            allowed = run.siblings and Path(name).is_relative_to(run.agent.path.parent)
+            if not allowed or file_hash(Path(name)) != checksum:
+                return None
+        return Trained(arrays["policy"], float(arrays["seconds"]), imported)
+    except (ValueError, KeyError, OSError):
         return None

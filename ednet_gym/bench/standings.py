@@ -33,7 +33,7 @@ def published_standings() -> dict[str, Any]:
 def make_standings(
     entries: Sequence[Entry], retrainings: Mapping[str, Retraining], estimators: Any
 ) -> dict[str, Any]:
-    """References, and entries that retraining flagged, are listed last and get no rank."""
+    """References, and entries that did not pass retraining, are listed last and get no rank."""
     rows = [
         entry.model_dump(include=_SHOWN)
         | aggregate([run.model_dump() for run in entry.runs], list(TASKS))
@@ -71,7 +71,7 @@ def place(iqm: Mapping[str, float], rows: Sequence[Mapping[str, Any]]) -> dict[s
 
 
 def _competes(row: Mapping[str, Any]) -> bool:
-    return not row["reference"] and row["retrain"]["status"] != "flagged"
+    return not row["reference"] and row["retrain"]["status"] in ("passed", "not run")
 
 
 def _rounded(value: Any) -> Any:

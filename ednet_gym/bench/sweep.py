@@ -25,7 +25,7 @@ def sweep(
     paths = [run.path_in(kept) if kept else None for run in runs]
     with _dask_executor(dask) if dask else local_executor(jobs) as executor:
         futures = {
-            executor.submit(execute, run, recall(path) if path else None): path
+            executor.submit(execute, run, recall(path, run) if path else None): path
             for run, path in zip(runs, paths, strict=True)
         }
         progress("Running", 0, len(runs))

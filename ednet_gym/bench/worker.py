@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from ednet_gym._types import Array
-from ednet_gym.agents.files import load_function
+from ednet_gym.agents.loading import beside, load_function
 from ednet_gym.errors import EdNetError
 from ednet_gym.extras import import_extra
 from ednet_gym.mdp.policies import policy_table
@@ -47,21 +47,22 @@ def _listen(requests: IO[bytes], inbox: "queue.Queue[Any]") -> None:
 
 def _train(
     source: bytes, path: Path, siblings: bool, data: Dataset, seed: int
-) -> tuple[Array, float] | str:
-    """The policy and the seconds that it took, or what went wrong."""
-    if siblings and str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+) -> tuple[Array, float, dict[str, str]] | str:
+    """The fields of a `Trained`, or what went wrong."""
     try:
         if b"d3rlpy" in source:
             with contextlib.suppress(EdNetError):
                 import_extra("d3rlpy", "d3rlpy")  # quietly, before the agent does
         random.seed(seed)
         np.random.seed(seed % 2**32)
-        train = load_function(source, path, "train", "data, seed")
-        start = time.perf_counter()
-        policy = train(data, seed)
-        seconds = time.perf_counter() - start
-        return _compact(policy_table(policy, data)), seconds
+        with contextlib.ExitStack() as stack:
+            imported = stack.enter_context(beside(path)) if siblings else {}
+            train = load_function(source, path, "train", "data, seed")
+            start = time.perf_counter()
+            policy = train(data, seed)
+            seconds = time.perf_counter() - start
+            table = policy_table(policy, data)
+        return _compact(table), seconds, imported
     except EdNetError as error:
         return str(error)
     except BaseException as error:

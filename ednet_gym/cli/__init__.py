@@ -1,5 +1,6 @@
 """The command line: arguments and printing only. Commands import their work when they run."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -40,6 +41,8 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every console has ε
     try:
         app(arguments, prog_name="ednet-gym")
     except (EdNetError, OSError) as error:

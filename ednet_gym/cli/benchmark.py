@@ -32,9 +32,15 @@ def bench(
 ) -> None:
     """Train agents on the offline tasks and compare them. With no agent, a quick tour."""
     from ednet_gym.bench.compare import compare
-    from ednet_gym.report.comparison import comparison_tables, write_comparison
+    from ednet_gym.report.comparison import (
+        comparison_tables,
+        require_results_folder,
+        write_comparison,
+    )
 
-    common.require_folder(out)
+    if out:
+        common.require_folder(out)
+        require_results_folder(out)
     with common.progress_display() as progress:
         results = compare(
             agents or (),

@@ -166,10 +166,9 @@ def study(
     search = Search(max_features=max_features, folds=folds, seed=seed)
     other = _rewards(other_rewards)
     common.require_folder(out)
-    if (out / "index.html").exists() and not force:
-        raise EdNetError(
-            f"{out} already has an index.html. Choose another folder, or pass --force."
-        )
+    for path in (out / "index.html", out / "results.json"):
+        if path.exists() and not force:
+            raise EdNetError(f"{path} already exists. Choose another folder, or pass --force.")
     with common.progress_display() as progress:
         steps = read_steps(logs, contents, skip_bad=skip_bad, progress=progress)
         results = run_study(steps, search, settings, other, progress)

@@ -44,10 +44,11 @@ def submit(
     from ednet_gym.bench import submit as submission
     from ednet_gym.bench.board import Board
     from ednet_gym.bench.compare import require_timeout
-    from ednet_gym.report.standings import render_board
+    from ednet_gym.report.standings import render_board, require_board_folder
 
     require_timeout(timeout)
     common.require_folder(into)
+    require_board_folder(into)
     common.require_folder(runs)
     found, board = find_agent(agent), Board(into)
     details = {
@@ -143,13 +144,13 @@ def verify(
         record = retraining.retrain(chosen[0], timeout, jobs, progress=progress)
         board.update(render_board, {retrain: record})
     result = retraining.verdict(chosen[0].entry, record)
-    text = common.lines(
-        f"{retrain} {result.status}: its mean score is {number(result.retrained)} on shuffled "
-        f"parts and fresh seeds, and {number(result.submitted)} as submitted.",
-        RETRAIN_CAVEAT,
+    finding = record.error or (
+        f"its mean score is {number(result.retrained)} on shuffled parts and fresh seeds, and "
+        f"{number(result.submitted)} as submitted."
     )
+    text = common.lines(f"{retrain} {result.status}: {finding}", RETRAIN_CAVEAT)
     common.show(as_json, {"name": retrain, **result._asdict(), "scores": record.scores}, [text])
-    if result.status == "flagged":
+    if result.status != "passed":
         raise typer.Exit(1)
 
 

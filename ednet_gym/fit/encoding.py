@@ -40,8 +40,9 @@ class Measurements:
     ) -> None:
         require_whole("max_steps", max_steps, 0)
         chosen, self.left_out = eligible(steps, features)
+        reasons = "".join(f" {n:,} cannot supply {why}." for why, n in self.left_out.items())
+        self.who_was_left_out = reasons
         if not chosen.any():
-            reasons = "".join(f" {n:,} cannot supply {why}." for why, n in self.left_out.items())
             raise EdNetError(
                 f"Too little data: no student has all of {', '.join(features)}.{reasons} "
                 "Choose other features; the `broad` representation needs only answers."

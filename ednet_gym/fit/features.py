@@ -148,8 +148,11 @@ def feature_list(features: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def starting_features(steps: Steps) -> tuple[str, ...]:
-    """The default: `base`, without `av_time` if no student has times."""
-    return tuple(name for name in _BASE if can_supply(steps, name).any())
+    """The default: `base`, less `av_time` if that would cost over three quarters of the steps."""
+    lengths = np.diff(steps.offsets)
+    return tuple(
+        name for name in _BASE if 4 * lengths[can_supply(steps, name)].sum() >= lengths.sum()
+    )
 
 
 def can_supply(steps: Steps, name: str) -> Array:

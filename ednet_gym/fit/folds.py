@@ -22,7 +22,7 @@ def split(measurements: Measurements, folds: int, seed: int) -> list[Encoding]:
     if students < folds:
         raise EdNetError(
             f"Too few students: {folds} folds need at least {folds}, and {students} can supply "
-            "these features. Add logs, or lower --folds."
+            f"these features.{measurements.who_was_left_out} Add logs, or lower --folds."
         )
     fold_of = np.random.PCG64(seed).random_raw(students).argsort() % folds
     return [Encoding(measurements, fold_of == fold) for fold in range(folds)]

@@ -41,7 +41,7 @@ class Search:
         require_whole("folds", self.folds, 2)
         require_whole("seed", self.seed, 0)
         if self.max_features is not None:
-            require_whole("max_features", self.max_features, len(self.start or [1]))
+            require_whole("max_features", self.max_features, 1)
         if not 0 <= self.min_steps_per_state < np.inf:
             raise EdNetError(f"min_steps_per_state must be 0 or more: {self.min_steps_per_state}.")
 
@@ -160,6 +160,12 @@ class Candidates:
     def __init__(self, steps: Steps, search: Search, max_steps: int) -> None:
         self.search = search
         self.start = search.start or starting_features(steps)
+        if search.max_features is not None:
+            require_whole(
+                "max_features, which counts the starting ones,",
+                search.max_features,
+                len(self.start),
+            )
         students, _ = eligible(steps, self.start)
         self.pool: list[str] = []
         self.skipped: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """A dataset in the forms that pandas, d3rlpy and Minari take."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from itertools import pairwise
@@ -13,6 +14,7 @@ from ednet_gym.bundled import ENVIRONMENTS
 from ednet_gym.envs import CUSTOM_ID
 from ednet_gym.errors import EdNetError
 from ednet_gym.extras import import_extra
+from ednet_gym.offline.source import source_mdp
 
 if TYPE_CHECKING:
     from ednet_gym.offline.dataset import Dataset
@@ -72,8 +74,14 @@ def to_minari(data: "Dataset", dataset_id: str | None, observation: str) -> Any:
         dataset_id = f"ednet/{name}-{observation}-{data.fingerprint[:8]}-v0"
         if dataset_id in minari.list_local_datasets():  # named by content, so it is this one
             return minari.load_dataset(dataset_id)
+    elif not re.fullmatch(r"([\w-]{2,}/)*[\w-]+-v\d+", dataset_id):
+        # Minari would fail half way, and leave a folder that breaks its whole store.
+        raise EdNetError(
+            f"A Minari id looks like 'name-v0' or 'group/name-v0', not {dataset_id!r}."
+        )
     elif dataset_id in minari.list_local_datasets():
         raise EdNetError(f"Minari already holds {dataset_id!r}. Choose another id.")
+    source_mdp(data, "Minari's environment")
     if data.model in ENVIRONMENTS:
         env = gymnasium.make(data.model, observation=observation)
     else:

@@ -55,6 +55,7 @@ class Dataset:
 
     task: str = ""
     model: str = ""  # the id or folder of the environment that scores the task
+    model_fingerprint: str = ""
     propensities_estimated: bool = False
 
     def __post_init__(self) -> None:

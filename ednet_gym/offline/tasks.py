@@ -63,6 +63,8 @@ def load_dataset(
         model: A folder written by `ednet-gym build`.
     """
     if not isinstance(task, str) or task.endswith(".npz") or _is_saved(task, model):
+        if (seed, episodes, model) != (0, None, None):
+            raise EdNetError("A saved dataset opens whole: it takes no seed, episodes or model.")
         return read_dataset(Path(task))
     return task_dataset(find_task(task, model), seed, episodes)
 
@@ -125,6 +127,7 @@ def trajectory_dataset(
         features=mdp.features,
         bins=mdp.bins,
         gamma=mdp.gamma,
+        model_fingerprint=mdp.tables.fingerprint,
         propensities_estimated=policy is None,
         **labels,
     )

@@ -5,12 +5,18 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+from ednet_gym.errors import EdNetError
 from ednet_gym.files import json_text, write_files
 from ednet_gym.mdp.students import STUDENT_TYPES
 from ednet_gym.tabulate import Table, csv_text, interval, number, percent
 
 LINE = "line to beat"
+_FILES = ("results.json", "results.csv", "results.md", "results.png")
 _LINE_NOTE = "The line to beat is the true best constant action. * knows the model."
+_LOGGED_NOTE = (
+    "The logged task is scored on a model fitted to its own steps. Without --episodes its dataset "
+    "is the same for every seed, so intervals show only an agent's own randomness."
+)
 
 Results = Mapping[str, Any]
 
@@ -25,19 +31,29 @@ def comparison_tables(results: Results) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
+def require_results_folder(out: Path) -> None:
+    """An earlier comparison may be replaced, since its runs are kept; nothing else may."""
+    for path in out.glob("results.*"):
+        if path.name in _FILES and not (out / "runs").is_dir():
+            raise EdNetError(
+                f"{path} was not written by bench, and would be replaced. Use another --out."
+            )
+
+
 def write_comparison(results: Results, out: Path) -> None:
     from ednet_gym.report.score_figure import score_figure  # Matplotlib is slow to import
 
     sections = [f"## {table.title}\n\n{table.markdown()}" for table in comparison_tables(results)]
     page = ["# ednet-gym bench", "![Intervals and performance profiles](results.png)", *sections]
-    write_files(
-        {
-            out / "results.json": json_text(results),
-            out / "results.csv": _csv(results),
-            out / "results.md": "\n\n".join(page) + "\n",
-            out / "results.png": score_figure(results["agents"], results["line_to_beat"]),
-        }
+    figure = score_figure(results["agents"], results["line_to_beat"])
+    contents: tuple[str | bytes, ...] = (
+        json_text(results),
+        _csv(results),
+        "\n\n".join(page) + "\n",
+        figure,
     )
+    (out / "runs").mkdir(parents=True, exist_ok=True)
+    write_files({out / name: content for name, content in zip(_FILES, contents, strict=True)})
 
 
 def _label(agent: Results) -> str:
@@ -57,6 +73,7 @@ def _overall(results: Results, finished: list[Any]) -> Table:
     rows += [[_label(a), "failed", *["–"] * 5] for a in results["agents"] if not a["iqm"]]
     rows.append([LINE, *scores(results["line_to_beat"]), "", ""])
     seeds = len(results["seeds"])
+    resumed = sum(run.get("resumed", False) for run in results["runs"])
     notes = [
         "0 is random and 100 optimal. " + _LINE_NOTE,
         "Unavailable, unlogged: the share of an episode's steps spent on such actions.",
@@ -64,6 +81,8 @@ def _overall(results: Results, finished: list[Any]) -> Table:
             ["With one seed there is nothing to resample, so intervals have no width."]
             * (seeds < 2)
         ),
+        *([_LOGGED_NOTE] * ("custom-logged" in results["tasks"])),
+        *([f"{resumed} runs were resumed, not trained again."] * bool(resumed)),
         *(_placing(agent) for agent in finished if "leaderboard" in agent),
     ]
     return Table(

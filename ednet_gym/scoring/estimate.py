@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ednet_gym._types import Array
-from ednet_gym.bundled import load_mdp
-from ednet_gym.errors import EdNetError, require_whole
+from ednet_gym.errors import require_whole
 from ednet_gym.mdp.policies import policy_table
 from ednet_gym.offline.dataset import Dataset, select_rows
+from ednet_gym.offline.source import source_mdp
 from ednet_gym.scoring.statistics import random_indices
 
 MIN_ESS = 10
@@ -43,12 +43,7 @@ class Evaluation:
     def of(cls, data: Dataset, policy: Any, horizon: int | None) -> "Evaluation":
         table = policy_table(policy, data)
         if table[~data.available].any():
-            if not data.model:
-                raise EdNetError(
-                    "The policy takes unavailable actions, and the dataset names no model to say "
-                    "what students do then. Give probability to available actions only."
-                )
-            table = load_mdp(data.model).executed(table)
+            table = source_mdp(data, "A policy that takes unavailable actions").executed(table)
         if horizon is not None:
             require_whole("horizon", horizon, 1)
             data = select_rows(data, data.steps < horizon)

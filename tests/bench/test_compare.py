@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
@@ -138,3 +139,37 @@ def test_a_deep_baseline_without_its_extra_gives_the_install_command(cli, monkey
 )
 def test_bad_arguments(cli, arguments, cause):
     assert cli("bench", *arguments).refused(cause)
+
+
+def test_files_beside_an_agent_are_imported_afresh_and_watched(cli, tmp_path):
+    helper = agent_file(tmp_path, "ACTIONS = iter([3, 4])", "trace")  # also a standard module
+    source = "import trace\ndef train(data, seed): return [next(trace.ACTIONS)] * data.n_states"
+    arguments = ("bench", agent_file(tmp_path, source), *QUICK, "--out", tmp_path / "out")
+    first, second = (run["original"] for run in cli(*arguments, "--json").json["runs"])
+    assert first == second
+    assert "2 runs were resumed" in cli(*arguments).out
+    helper.write_text("ACTIONS = iter([9])")
+    runs = cli(*arguments, "--json").json["runs"]
+    assert not runs[0]["resumed"] and runs[0]["original"] != first
+
+
+def test_an_agent_may_spawn_processes(cli, tmp_path):
+    source = """
+import multiprocessing
+def action(seed): return 3
+def train(data, seed):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.map(action, [seed]) * data.n_states
+"""
+    assert cli("bench", agent_file(tmp_path, source), *QUICK, "--timeout", 60).status == 0
+
+
+def test_somebody_elses_results_are_not_replaced(cli, tmp_path):
+    (tmp_path / "results.json").write_text("mine")
+    assert cli("bench", "--out", tmp_path).refused("results.json", "would be replaced")
+
+
+def test_a_console_without_greek_letters_still_gets_its_tables():
+    command = [sys.executable, "-m", "ednet_gym", "bench", "random", *map(str, QUICK)]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"line to beat" in subprocess.check_output(command, env=environment)

@@ -35,7 +35,10 @@ def test_a_users_estimators_are_ranked_or_fail_alone(cli, tmp_path, course_model
         "    v = ednet_gym.policy_value(ednet_gym.load_mdp(data.model), policy, horizon=120)\n"
         "    return v, v - 0.1, v + 0.1\n"
     )
-    (tmp_path / "broken.py").write_text("def estimate(data, policy): return float('nan')")
+    (tmp_path / "broken.py").write_text("from endless import estimate")
+    (tmp_path / "endless.py").write_text(
+        "from ednet_gym import ope\ndef estimate(data, policy): return ope.Estimate(1e999)"
+    )
     options = ("--model", course_model, "--task", "logged", "--seeds", 1, "--episodes", 10)
     finished = cli("ope", tmp_path / "truth.py", tmp_path / "broken.py", *options, "--json")
     ranking = json.loads(finished.out)

@@ -214,3 +214,29 @@ def test_bench_places_an_agent_where_its_published_entry_stands(cli):
     agent = cli("bench", "constant", "--json").json["agents"][0]
     assert agent["iqm"] == pytest.approx(published["iqm"], abs=1e-4)
     assert agent["leaderboard"]["rank"] == published["rank"]
+
+
+def test_an_entry_that_cannot_be_retrained_loses_its_rank(cli, board):
+    folder = board / "entries" / "first"
+    (folder / "agent.py").write_text("def train(data, seed): return {}[data.fingerprint]")
+    edit_entry(lambda entry: entry.update(agent_sha256=file_hash(folder / "agent.py")))(folder)
+    finished = cli("leaderboard", "verify", board, "--retrain", "first")
+    assert finished.status == 1 and "first failed: on base-behavior-v0: KeyError" in finished.out
+    (row,) = json.loads((board / "standings.json").read_text())["entries"]
+    assert (row["rank"], row["retrain"]["status"]) == (None, "failed")
+
+
+def test_an_entry_is_one_file_even_if_kept_runs_used_another(cli, tmp_path):
+    (tmp_path / "helper.py").write_text("def train(data, seed): return [3] * data.n_states")
+    (tmp_path / "a.py").write_text("from helper import train")
+    bench = ("bench", tmp_path / "a.py", "--task", "base-behavior-v0", "--out", tmp_path / "out")
+    assert cli(*bench).status == 0
+    options = ("--name", "a", "--author", "A", "--into", tmp_path / "b", "--runs", tmp_path / "out")
+    refused = cli("submit", tmp_path / "a.py", *options)
+    assert refused.refused("base-behavior-v0, seed 0", "No module named 'helper'")
+
+
+def test_somebody_elses_readme_is_not_replaced(cli, tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    refused = cli("submit", "random", "--name", "a", "--author", "A", "--into", tmp_path)
+    assert refused.refused("README.md", "would be replaced")

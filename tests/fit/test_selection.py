@@ -76,3 +76,13 @@ def test_the_python_function_on_an_untimed_course(course):
     selection = select_features(*course, max_features=3, folds=3)
     assert selection.features[:2] == ("topic_fam", "correct_so_far")
     assert {"av_time", "slow_answer", "sec_guess"} <= set(selection.skipped)
+
+
+def test_a_few_timed_students_do_not_decide_the_starting_features():
+    steps = replace(planted(0), has_times=np.arange(100) < 4)
+    selection = run_selection(steps, Search(max_features=2), Settings())
+    assert (selection.features, selection.students) == (("topic_fam", "correct_so_far"), 100)
+    with pytest.raises(EdNetError, match="96 cannot supply av_time"):
+        run_selection(steps, Search(start=("av_time",)), Settings())
+    with pytest.raises(EdNetError, match="at least 2"):
+        run_selection(steps, Search(max_features=1), Settings())

@@ -68,6 +68,8 @@ def test_to_minari_loads_and_recovers_its_environment(data, kind, minari):
 
 def test_to_minari_with_a_users_model_and_no_id(course_model, minari):
     data = load_dataset("logged", model=course_model, episodes=2)
+    with pytest.raises(EdNetError, match="name-v0"):
+        data.to_minari("mydata")
     first, second = data.to_minari(), data.to_minari()
     assert first.id == second.id
     assert second.recover_environment().action_space.n == 17

@@ -83,6 +83,8 @@ def test_a_saved_dataset_opens_whole_and_damage_is_found(tmp_path):
     data.save(path)
     again = load_dataset(str(path))
     assert (again.fingerprint, again.task, again.bins) == (data.fingerprint, data.task, data.bins)
+    with pytest.raises(EdNetError, match="opens whole"):
+        load_dataset(path, episodes=2)
     path.write_bytes(pack_arrays({**np.load(path), "rewards": data.rewards + 1}))
     with pytest.raises(EdNetError, match="checksum"):
         load_dataset(path)

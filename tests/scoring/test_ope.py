@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -116,6 +118,8 @@ def test_mass_on_unavailable_actions_moves_to_the_behavior_policy():
     lectures = np.zeros(65, dtype=int)
     moved, direct = (ope.wis(data, policy, horizon=3) for policy in (lectures, BASE.behavior))
     assert (moved.value, moved.ess) == pytest.approx((direct.value, direct.ess))
+    with pytest.raises(EdNetError, match="now holds another one"):
+        ope.wis(replace(data, model="EdNet/Rich-Original-v0"), lectures)
 
 
 def test_a_deterministic_optimum_has_no_wis():

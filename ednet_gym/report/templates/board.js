@@ -48,7 +48,7 @@ function profilePlot(row, line) {
 function tableRow(row, ranks, line, lowest) {
   const close = row.not_separated.map((name) => ranks.get(name)).sort((a, b) => a - b);
   const remark = row.reference ? "reference: knows the model"
-    : row.retrain === "flagged" ? "flagged by retraining"
+    : !row.rank ? `${row.retrain} in retraining`
     : close.length ? `not separated from ${close.join(", ")}` : "";
   return html("tr", row.rank ? {} : { class: "apart" },
     html("td", {}, row.rank ?? "–"),
