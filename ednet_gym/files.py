@@ -136,7 +136,7 @@ def read_json(path: Path) -> Any:
 def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
     """The bytes of an .npz file. Light compression: large models are written on every build."""
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)

@@ -7,6 +7,7 @@ student cannot make.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ _EXPERIENCE = ("av_fam", "topic_fam")
 
 # In drawing order. Terms about features that a representation lacks are left out.
 _RULES = {
-    "prev_correct": _Rule(0, (("outcome",),)),
+    "prev_correct": _Rule(SLOW_FLOOR, (("outcome",),)),
     "av_fam": _Rule(SLOW_FLOOR, (("av_fam", "topical"), ("topic_fam",), ("part",))),
     "lects_consumed": _Rule(SLOW_FLOOR, (("lects_consumed", "outcome"),)),
     "expl_received": _Rule(SLOW_FLOOR, (("expl_received",), _EXPERIENCE)),
@@ -66,6 +67,11 @@ class _Table:
     terms: dict[str, int]  # and how many values each takes
     probabilities: Array  # (finest contexts, bins)
 
+    @cached_property
+    def largest(self) -> Array:
+        largest: Array = self.probabilities.max(axis=1)
+        return largest
+
 
 class FeatureMoves:
     def __init__(self, tally: Tally) -> None:
@@ -94,10 +100,12 @@ class FeatureMoves:
         codes, mass = np.ones(len(rows), dtype=np.int64), np.ones(len(rows))
         for name, table in self._tables.items():
             known = {term: terms[term][rows] for term in table.terms if term in terms} | drawn
-            chances = table.probabilities[_context(table.terms, known)]
-            least = np.minimum(_RULES[name].floor / mass, chances.max(axis=1))
-            parent, digit = np.nonzero((chances >= least[:, None]) & (chances > 0))
-            kept = chances[parent, digit]
+            contexts = _context(table.terms, known)
+            chances = table.probabilities.take(contexts, axis=0)
+            least = np.minimum(_RULES[name].floor / mass, table.largest.take(contexts))
+            likely = np.flatnonzero(chances >= least[:, None])
+            parent, digit = np.divmod(likely, chances.shape[1])
+            kept = chances.take(likely)
             mass = mass[parent] * kept / np.bincount(parent, kept)[parent]
             rows, codes = rows[parent], codes[parent] + digit * self._strides[name]
             drawn = {term: column[parent] for term, column in drawn.items()}
