@@ -1,7 +1,8 @@
 """Tabular fitted Q evaluation, whose fixed point is the policy's value in the dataset's own model.
 
 A pair that was never logged pays its action's mean reward and moves as its state does on average.
-A state that the dataset never leaves stays put. Episodes end at the rate that the logged ones do.
+With `prior_steps`, every pair is given that many steps of this kind on top of its own. A state
+that the dataset never leaves stays put. Episodes end at the rate that the logged ones do.
 """
 
 from typing import NamedTuple
@@ -17,12 +18,14 @@ _NEGLIGIBLE = 1e-13  # a discount below which later steps cannot change the sum
 
 class _Model(NamedTuple):
     visits: Array  # (states, actions)
+    borrowed: Array  # (states, actions): pseudo-steps
     rewards: Array  # (states, actions)
     moves: Array  # weight of each distinct (state, action, next state)
 
 
 class FittedQ:
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, prior_steps: float = 0) -> None:
+        self._prior_steps = prior_steps
         data = self._data = evaluation.data
         self._policy, self._survival = evaluation.policy, evaluation.survival
         self._pairs = data.states * data.n_actions + data.actions
@@ -37,15 +40,18 @@ class FittedQ:
         sources, self._link_next = np.divmod(links, data.n_states)
         self._link_offsets = np.searchsorted(sources, np.arange(data.n_states + 1))
 
-    def start_value(self, draws: Array) -> float:
-        """The estimate, with each episode counted as often as it was drawn."""
+    def start_values(self, draws: Array) -> Array:
+        """One estimate a column, with each episode counted as often as it was drawn."""
+        return np.array([self._start_value(column) for column in draws.T])
+
+    def _start_value(self, draws: Array) -> float:
         data, policy = self._data, self._policy
         weights = draws[data.episodes]
         model = self._fit(weights)
         state_visits = model.visits.sum(axis=1)
-        unlogged = (policy * (model.visits == 0)).sum(axis=1) / np.maximum(state_visits, 1)
-        logged = (policy / np.maximum(model.visits, 1)).ravel()
-        chances = model.moves * (logged[self._move_pairs] + unlogged[self._move_states])
+        per_step = policy / (model.visits + model.borrowed)
+        typical = (per_step * model.borrowed).sum(axis=1) / np.maximum(state_visits, 1)
+        chances = model.moves * (per_step.take(self._move_pairs) + typical[self._move_states])
         links = (np.bincount(self._link_of, chances), self._link_next, self._link_offsets)
         forward = csr_matrix(links, shape=(data.n_states, data.n_states)).T
         stuck, rewards = state_visits == 0, (policy * model.rewards).sum(axis=1)
@@ -76,9 +82,7 @@ class FittedQ:
                 continue
             totals = (moves @ values).reshape(model.visits.shape)
             typical = np.divide(totals.sum(1), state_visits, out=values, where=state_visits > 0)
-            ahead = np.where(
-                model.visits > 0, totals / np.maximum(model.visits, 1), typical[:, None]
-            )
+            ahead = (totals + model.borrowed * typical[:, None]) / (model.visits + model.borrowed)
             q_values = model.rewards + data.gamma * continuing[step] * ahead
             values = (self._policy * q_values).sum(axis=1)
             rows = starts[lengths > step] + step
@@ -94,5 +98,6 @@ class FittedQ:
         by_action = visits.sum(axis=0)
         overall = np.full(data.n_actions, paid.sum() / visits.sum())
         means = np.divide(paid.sum(axis=0), by_action, out=overall, where=by_action > 0)
-        rewards = np.where(visits > 0, paid / np.maximum(visits, 1), means)
-        return _Model(visits, rewards, np.bincount(self._move_of, weights))
+        borrowed = np.maximum(visits == 0, self._prior_steps)
+        rewards = (paid + borrowed * means) / (visits + borrowed)
+        return _Model(visits, borrowed, rewards, np.bincount(self._move_of, weights))

@@ -26,7 +26,19 @@ from ednet_gym.scoring.estimate import (
 )
 from ednet_gym.scoring.fitted_q import FittedQ
 
-__all__ = ["ESTIMATORS", "Estimate", "dr", "fqe", "mis", "ois", "pdis", "wdr", "wis", "wpdis"]
+__all__ = [
+    "ESTIMATORS",
+    "Estimate",
+    "dr",
+    "fqe",
+    "mis",
+    "ois",
+    "pdis",
+    "sfqe",
+    "wdr",
+    "wis",
+    "wpdis",
+]
 
 _NO_WEIGHT = "no estimate: all weights are 0, since no logged episode follows the policy"
 
@@ -125,8 +137,13 @@ def wdr(e: Evaluation) -> _Formula:
 @_estimator
 def fqe(e: Evaluation) -> _Formula:
     """Tabular fitted Q evaluation. It uses no propensities."""
-    fitted = FittedQ(e)
-    return lambda draws: np.array([fitted.start_value(column) for column in draws.T]), None
+    return FittedQ(e).start_values, None
+
+
+@_estimator
+def sfqe(e: Evaluation) -> _Formula:
+    """Smoothed FQE: each pair borrows ten steps, so that a rare one cannot decide the estimate."""
+    return FittedQ(e, prior_steps=10).start_values, None
 
 
 @_estimator
@@ -171,6 +188,7 @@ ESTIMATORS = {
     "dr": dr,
     "wdr": wdr,
     "fqe": fqe,
+    "sfqe": sfqe,
     "mis": mis,
 }
 

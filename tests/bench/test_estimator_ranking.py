@@ -43,7 +43,7 @@ def test_a_users_estimators_are_ranked_or_fail_alone(cli, tmp_path, course_model
     finished = cli("ope", tmp_path / "truth.py", tmp_path / "broken.py", *options, "--json")
     ranking = json.loads(finished.out)
     best, *_, last = ranking["estimators"]
-    assert finished.status == 1 and len(ranking["estimators"]) == 10
+    assert finished.status == 1 and len(ranking["estimators"]) == 11
     assert best["name"] == "truth" and best["rmse"] < 1e-6
     assert (best["regret"], best["coverage"]) == (0, 1)
     assert last["name"] == "broken" and "finite number" in last["error"]

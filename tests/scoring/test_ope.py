@@ -27,6 +27,8 @@ HAND_WORKED = {
     "dr": (-8.75 + 12 + 0.5 * (3 + 17.5)) / 3,
     "wdr": -8.75 / 3.5 + 4 + 0.5 * (3 / 3.75 + 5),
     "fqe": 4,
+    # The actions' mean rewards are 2 and 4, and every step leads to state 1.
+    "sfqe": 0.75 * 24 / 12 + 0.25 * 40 / 11 + 0.5 * (0.25 * 22 / 11 + 0.75 * 52 / 12),
     "mis": 6 / 3.5 + 0.5 * (0.5 * 2 + 1.5 * 12) / 3.5,
 }
 
@@ -35,7 +37,7 @@ HAND_WORKED = {
 def test_hand_worked_values(name):
     estimate = ope.ESTIMATORS[name](make_dataset(EPISODES), POLICY)
     assert estimate.value == pytest.approx(HAND_WORKED[name])
-    if name not in ("fqe", "mis"):
+    if name not in ("fqe", "sfqe", "mis"):
         assert estimate.ess == pytest.approx(3.75**2 / (2 * 0.75**2 + 2.25**2))
         assert estimate.low is None and "unreliable" in estimate.note
 
@@ -107,7 +109,7 @@ def test_no_nan_or_overflow_at_1000_steps(name, propensity):
     estimate = ope.ESTIMATORS[name](data, POLICY, resamples=10, min_ess=0)
     numbers = [estimate.value, estimate.low, estimate.high, estimate.ess]
     assert all(number is None or np.isfinite(number) for number in numbers)
-    if name in ("wis", "wpdis", "wdr", "fqe", "mis"):
+    if name in ("wis", "wpdis", "wdr", "fqe", "sfqe", "mis"):
         assert estimate.value == pytest.approx(100, abs=2)
     elif estimate.value is None:
         assert "too large" in estimate.note

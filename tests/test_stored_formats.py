@@ -1,0 +1,45 @@
+"""What users stored with a release opens, whole, in every later one. Never regenerate a fixture.
+
+The model is fitted from generated students, and the dataset is simulated.
+"""
+
+from pathlib import Path
+
+import pytest
+
+from ednet_gym import load_dataset, load_mdp, ope, policy_iteration, policy_value
+from ednet_gym.agents.loading import load_function
+from ednet_gym.bench.board import Board
+from ednet_gym.bench.verify import verify_entries
+
+V1 = Path(__file__).parent / "fixtures" / "v1"
+
+
+def test_a_model():
+    mdp = load_mdp(V1 / "model", students="weak")
+    assert (mdp.n_states, mdp.n_actions, mdp.support.sum()) == (9, 17, 2000)
+    assert policy_iteration(mdp).ecr == pytest.approx(7.32717)
+    assert policy_value(mdp, mdp.behavior) == pytest.approx(-102.498608)
+    assert load_dataset("logged", model=V1 / "model").fingerprint.startswith("64c74a90ccefbcc1")
+
+
+def test_a_dataset():
+    data = load_dataset(V1 / "dataset.npz")
+    assert data.fingerprint == load_dataset("base-medium-v0", 100, episodes=2).fingerprint
+    assert ope.fqe(data, [0] * 65).value == pytest.approx(58.020109)
+
+
+def test_a_policy():
+    value = policy_value(load_mdp("EdNet/Base-Original-v0"), V1 / "policy.npy")
+    assert value == pytest.approx(151.77071)
+
+
+def test_an_entry_verifies_and_its_agent_still_runs():
+    board = Board(V1)
+    (folder,) = board.entries()
+    verify_entries([folder])
+    (row,) = board.standings([folder.entry])["entries"]
+    assert (round(row["iqm"]["value"], 1), row["retrain"]["status"]) == (43.5, "passed")
+    train = load_function(folder.agent.source, folder.agent.path, "train", "")
+    policy = train(load_dataset("base-random-v0"), 0)
+    assert policy.tolist() == folder.policies()["base-random-v0_0"].tolist()
