@@ -7,7 +7,6 @@ import math
 import os
 import shutil
 import tokenize
-import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -43,7 +42,7 @@ def data_path(name: str) -> Path:
 def staging(target: Path) -> Iterator[Path]:
     """An unused hidden name beside `target`. Whatever is still there afterwards is removed."""
     target = target.absolute()
-    staged = target.parent / f".{uuid.uuid4().hex}.partial"
+    staged = target.parent / f".{os.urandom(16).hex()}.partial"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield staged

@@ -44,7 +44,9 @@ def solve(
         if gains.max() > tie:
             pairs = np.where(gains > tie, backup.greedy, pairs)
             chain = transitions[pairs]
-            tolerance = min(tolerance / 2, _ROUGHNESS * gains.max())
+            # The fewer states change, the nearer the end, and the more an evaluation is worth.
+            roughness = min(_ROUGHNESS, float(np.mean(gains > tie)))
+            tolerance = min(tolerance / 2, roughness * gains.max())
         elif tolerance > exact:
             tolerance = exact
         else:

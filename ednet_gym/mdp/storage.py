@@ -8,6 +8,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ednet_gym._types import Array
 from ednet_gym.errors import EdNetError
 from ednet_gym.files import (
@@ -114,7 +116,10 @@ def save_model(
     switch is the one rename of the manifest.
     """
     require_writable(folder, force)
-    groups = {"tables": {name: getattr(tables, name) for name in ARRAY_TYPES}, **(extras or {})}
+    groups = {
+        "tables": {name: _narrowed(getattr(tables, name)) for name in ARRAY_TYPES},
+        **(extras or {}),
+    }
     packed = {group: pack_arrays(arrays) for group, arrays in groups.items()}
     checksums = {group: hashlib.sha256(data).hexdigest() for group, data in packed.items()}
     content = {
@@ -140,6 +145,12 @@ def save_model(
                 path.unlink()
     else:
         write_folder(folder, files)
+
+
+def _narrowed(array: Array) -> Array:
+    """The smallest type that loses nothing, which unpacks faster. `Tables` widens it again."""
+    whole = array.astype(np.min_scalar_type(int(array.max())))
+    return whole if np.array_equal(whole, array) else array
 
 
 def _array_file(group: str, checksum: str) -> str:

@@ -41,5 +41,7 @@ def score_figure(
     some = f", top {_MOST_PROFILES}" if len(learners) > _MOST_PROFILES else ""
     profiles.set_title(f"Performance profiles{some}", fontsize=10)
     profiles.set(xlabel="Normalized score", ylabel="Share of runs above it", ylim=(-0.02, 1.02))
+    lowest = min(score_matrix(row["scores"]).min() for row in [line, *learners[:_MOST_PROFILES]])
+    profiles.set_xlim(max(min(lowest, 0) - 5, PROFILE_THRESHOLDS[0]), 102)
     profiles.legend(fontsize=8, loc="lower left")
     return png(figure, description)

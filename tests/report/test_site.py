@@ -41,8 +41,9 @@ def page(browser):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     out = tmp_path_factory.mktemp("site")
-    with pytest.raises(SystemExit):
+    with pytest.raises(SystemExit) as stopped:
         main(["leaderboard", "site", str(ROOT / "leaderboards"), "--out", str(out)])
+    assert not stopped.value.code
     return (out / "index.html").as_uri()
 
 
