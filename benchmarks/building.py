@@ -1,9 +1,7 @@
 """`build` on synthetic logs up to EdNet's full size, and the resulting model in use."""
 
-import os
 import subprocess
 import sys
-import time
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -13,6 +11,13 @@ import pandas as pd
 from benchmarks.timing import medians, report, seconds
 
 COMMAND = (sys.executable, "-m", "ednet_gym")
+# A process starts with its parent's peak memory as its own, so a small one stands in between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def synthetic_logs(work: Path, level: str, fraction: float) -> Path:
@@ -25,12 +30,9 @@ def synthetic_logs(work: Path, level: str, fraction: float) -> Path:
 
 def measured(*command: object) -> tuple[float, float]:
     """A command's seconds, and its peak resident memory in GB (on Linux)."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, process.args)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    launch = [sys.executable, "-c", LAUNCHER, *map(str, command)]
+    taken, kilobytes = map(float, subprocess.check_output(launch).split())
+    return taken, kilobytes * 1024 / 1e9
 
 
 def build(logs: Path, representation: str = "mdp4") -> tuple[float, float]:

@@ -18,10 +18,10 @@ from ednet_gym.bench import entry as layout
 from ednet_gym.bench.board import Board, Renderer
 from ednet_gym.bench.entry import Details, Entry, explain, policy_name
 from ednet_gym.bench.runs import DEFAULT_TIMEOUT, Result, Run
-from ednet_gym.bench.standings import PUBLISHED, place, published_standings
+from ednet_gym.bench.standings import PUBLISHED, STANDINGS_FILE, place, published_standings
 from ednet_gym.bench.sweep import sweep
 from ednet_gym.errors import EdNetError
-from ednet_gym.files import json_text, pack_arrays
+from ednet_gym.files import json_text, pack_arrays, read_json
 from ednet_gym.offline.tasks import SEEDS, TASKS, find_task, task_dataset
 
 
@@ -46,16 +46,43 @@ def submit(
         raise EdNetError(f"{agent.path} is over the limit of {layout.MAX_TEXT_BYTES:,} bytes.")
     is_published = board.folder.resolve() == PUBLISHED.resolve()
     published = [] if is_published else published_standings()["entries"]
-    _require_free(name, board, published)
-    if board.names():
-        board.entries()  # a bad entry would stop the standings, so find it before training
+    if _was_cut_short(agent, details, board):
+        standings = board.update(render)
+    else:
+        _require_free(name, board, published)
+        if board.names():
+            board.entries()  # a bad entry would stop the standings, so find it before training
+        runs = [
+            Run(agent, find_task(task), seed, timeout=timeout, siblings=False)
+            for task in TASKS
+            for seed in SEEDS
+        ]
+        results = sweep(runs, jobs=jobs, kept=kept, progress=progress, on_result=_require_success)
+        _require_free(name, board, published)
+        standings = board.add(*_entry(agent, details, reference, results), render)
+    rows = {row["name"]: row for row in [*published, *standings["entries"]]}
+    row: dict[str, Any] = rows.pop(name)
+    return row if row["reference"] else row | place(row["iqm"], list(rows.values()))
 
-    runs = [
-        Run(agent, find_task(task), seed, timeout=timeout, siblings=False)
-        for task in TASKS
-        for seed in SEEDS
-    ]
-    results = sweep(runs, jobs=jobs, kept=kept, progress=progress, on_result=_require_success)
+
+def _was_cut_short(agent: Agent, details: Mapping[str, Any], board: Board) -> bool:
+    """Whether this very submission was killed between writing its entry and the standings."""
+    name, path = details["name"], board.folder / STANDINGS_FILE
+    if name not in board.names():
+        return False
+    if path.exists() and any(row["name"] == name for row in read_json(path)["entries"]):
+        return False
+    found = layout.open_entry(board.entry_folder(name))
+    return (
+        found.agent.source == agent.source
+        and found.entry.model_dump(include=set(details)) == details
+    )
+
+
+def _entry(
+    agent: Agent, details: Mapping[str, Any], reference: bool, results: list[Result]
+) -> tuple[Entry, dict[str, bytes | str]]:
+    """The entry, and its files."""
     policies = pack_arrays(
         {policy_name(r["task"], r["seed"]): trained.policy for r, trained in results if trained}
     )
@@ -77,10 +104,7 @@ def submit(
         layout.AGENT_FILE: agent.source,
         layout.POLICIES_FILE: policies,
     }
-    _require_free(name, board, published)
-    rows = {row["name"]: row for row in [*published, *board.add(entry, files, render)["entries"]]}
-    row: dict[str, Any] = rows.pop(name)
-    return row if entry.reference else row | place(row["iqm"], list(rows.values()))
+    return entry, files
 
 
 @cache

@@ -145,12 +145,12 @@ def test_files_beside_an_agent_are_imported_afresh_and_watched(cli, tmp_path):
     helper = agent_file(tmp_path, "ACTIONS = iter([3, 4])", "trace")  # also a standard module
     source = "import trace\ndef train(data, seed): return [next(trace.ACTIONS)] * data.n_states"
     arguments = ("bench", agent_file(tmp_path, source), *QUICK, "--out", tmp_path / "out")
-    first, second = (run["original"] for run in cli(*arguments, "--json").json["runs"])
+    first, second = (run["original"]["exact"] for run in cli(*arguments, "--json").json["runs"])
     assert first == second
     assert "2 runs were resumed" in cli(*arguments).out
     helper.write_text("ACTIONS = iter([9])")
     runs = cli(*arguments, "--json").json["runs"]
-    assert not runs[0]["resumed"] and runs[0]["original"] != first
+    assert not runs[0]["resumed"] and runs[0]["original"]["exact"] != first
 
 
 def test_an_agent_may_spawn_processes(cli, tmp_path):

@@ -190,7 +190,7 @@ def test_retraining_passes_a_learner_unless_one_task_was_pasted(small_board):
     folder = open_entry(small_board / "entries" / "first")
     record = retrain(folder, timeout=600, seed=0)
     assert verdict(folder.entry, record).status == "passed"
-    record.scores["broad-random-v0"] = [10.0, 30.0, 5.0]
+    record.scores["broad-behavior-v0"] = [10.0, 30.0, 5.0]  # from 92 on every seed
     assert verdict(folder.entry, record).status == "flagged"
 
 

@@ -91,7 +91,7 @@ def test_everything_works_by_keyboard(page, site):
 def test_a_phone_needs_no_sideways_scrolling(page, site):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(site)
-    assert page.locator("#board").bounding_box()["width"] <= 360
+    assert page.evaluate("board.parentElement.scrollWidth <= board.parentElement.clientWidth")
     for address in (site, site.replace("index", "entries/cql")):
         page.goto(address)
         assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -1,0 +1,118 @@
+"""Commands killed, or out of space, part way: earlier results stay whole and a rerun succeeds."""
+
+import json
+import random
+import shutil
+import signal
+import subprocess
+import sys
+from itertools import count
+
+import pytest
+
+from ednet_gym.mdp.storage import open_model
+
+# Writes are a sliver of a command's time, so kills are aimed at them: just before the nth one.
+KILLED = """
+import os, signal, sys
+from ednet_gym.cli import main
+folder, events, left = sys.argv[1], sys.argv[2].split(","), [int(sys.argv[3])]
+def hook(event, details):
+    reading = event == "open" and "w" not in str(details[1])
+    if event in events and not reading and folder in str(details[0]):
+        left[0] -= 1
+        if not left[0]:
+            os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(hook)
+main(sys.argv[4:])
+"""
+LIMITED = """
+import resource, sys
+from ednet_gym.cli import main
+resource.setrlimit(getattr(resource, sys.argv[1]), (int(sys.argv[2]),) * 2)
+main(sys.argv[3:])
+"""
+
+
+def run(code, *arguments):
+    command = [sys.executable, "-B", "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def was_killed(folder, nth, arguments, events="open,os.rename,os.remove"):
+    finished = run(KILLED, folder, events, nth, *arguments)
+    assert finished.returncode in (0, -signal.SIGKILL), finished.stderr
+    return bool(finished.returncode)
+
+
+def whole_features(folder):
+    model = open_model(folder)
+    assert len(model.arrays("trajectories")["actions"]) == 4800
+    return model.tables.features
+
+
+def test_build(cli, course, course_model, tmp_path):
+    out = tmp_path / "model"
+    arguments = ("build", course[0], "--contents", course[1], "--features", "ssl", "--out", out)
+    found = []
+    for nth in count(1):
+        shutil.rmtree(out, ignore_errors=True)
+        shutil.copytree(course_model, out)
+        if not was_killed(out, nth, (*arguments, "--force")):
+            break
+        found.append(whole_features(out))
+        assert cli(*arguments, "--force").status == 0 and whole_features(out) == ("ssl",)
+    assert set(found) == {("topic_fam", "correct_so_far"), ("ssl",)}
+
+    shutil.rmtree(out)
+    assert was_killed(tmp_path, 3, arguments) and not out.exists()
+    full = run(LIMITED, "RLIMIT_FSIZE", 3000, *arguments)
+    assert full.returncode == 2 and "Could not write" in full.stderr and not out.exists()
+    assert cli(*arguments).status == 0
+
+
+@pytest.mark.parametrize("nth", random.Random(0).sample(range(1, 11), 3))
+def test_bench(cli, tmp_path, nth):
+    options = ("--task", "base-random-v0", "--seeds", 1, "--episodes", 5, "--out", tmp_path)
+    assert cli("bench", "random", *options).status == 0
+    arguments = ("bench", "random", "constant", *options, "--json")
+    assert was_killed(tmp_path, nth, arguments)
+    full = run(LIMITED, "RLIMIT_FSIZE", 3000, *arguments)
+    assert full.returncode == 2 and "Could not write" in full.stderr
+    assert json.loads((tmp_path / "results.json").read_text())["agents"][0]["name"] == "random"
+    assert cli(*arguments).json["runs"][0]["resumed"]
+
+
+@pytest.mark.parametrize("nth_rename", [1, 3])
+def test_submit(cli, board, tmp_path, nth_rename):
+    options = ("--name", "second", "--author", "B", "--into", board, "--runs", tmp_path / "runs")
+    standings = (board / "standings.json").read_bytes()
+    assert was_killed(board, nth_rename, ("submit", "constant", *options), events="os.rename")
+    assert (board / "standings.json").read_bytes() == standings
+    assert cli("submit", "constant", *options).status == 0
+    assert cli("leaderboard", "verify", board, "--json").json == {"verified": ["first", "second"]}
+    assert cli("submit", "constant", *options).refused("taken")
+
+
+def test_limits_are_refused_under_a_memory_cap(tmp_path):
+    """A thousand parts make 5,002 actions, and these students visit thousands of states."""
+    draw = random.Random(0).randrange
+    (tmp_path / "q.csv").write_text(
+        "question_id,part\n" + "".join(f"q{n},{n % 1000 + 1}\n" for n in range(4000))
+    )
+    rows = (
+        f"{student},q{draw(1 + student * 4)},{draw(2)},{draw(9999)}"
+        for student in range(1000)
+        for _ in range(300)
+    )
+    (tmp_path / "a.csv").write_text(
+        "student_id,question_id,correct,elapsed_time\n" + "\n".join(rows)
+    )
+    features = "topic_fam,correct_so_far,av_time,ssl,prev_correct,av_fam,slow_answer,time_in_part"
+    build = ("build", tmp_path / "a.csv", "--contents", tmp_path / "q.csv", "--features", features)
+    for arguments, limit in (
+        ((*build, "--out", tmp_path / "m"), "10,000,000 state-action pairs"),
+        (("bench", "--episodes", 10**8), "limit is 100,000"),
+    ):
+        finished = run(LIMITED, "RLIMIT_DATA", 2 << 30, *arguments)
+        assert finished.returncode == 2 and limit in finished.stderr
