@@ -22,7 +22,7 @@ from ednet_gym.mdp.actions import (
     action_levels,
     action_parts,
 )
-from ednet_gym.mdp.tables import Tables, require_model_size
+from ednet_gym.mdp.tables import Tables, require_model_size, require_transition_count
 
 MIN_SUPPORT = 100  # steps in all that make an action available everywhere
 PRIOR_MOVES = 100
@@ -43,6 +43,7 @@ def fit_pooled(tally: Tally, rewards: RewardTable, min_support: int = MIN_SUPPOR
         )
     events = _Events.of(offered, tally.n_parts)
     prior = FeatureMoves(tally.where(offered[tally.actions]))
+    _require_room(prior, events, tally)
     tally, prior_rows = _with_likely_states(tally, prior, events)
     successors = _successor_weights(tally, prior_rows, events)
 
@@ -111,6 +112,16 @@ def _prior_rows(prior: FeatureMoves, codes: Array, events: _Events, tally: Tally
             yield csr_matrix((moves.probabilities, (moves.rows, moves.codes)), shape=shape)
 
     return vstack(list(blocks()), format="csr")
+
+
+def _require_room(prior: FeatureMoves, events: _Events, tally: Tally) -> None:
+    """Refuse too large a model from a sample of its states, before it fills the memory."""
+    codes = to_codes(tally.state_bins, tally.bins)
+    every = len(codes) * len(events.parts) // _ROWS_AT_ONCE
+    if every > 1:
+        lengths = np.diff(_prior_rows(prior, codes[::every], events, tally).indptr)
+        by_event = lengths.reshape(-1, len(events.parts)).mean(axis=0)
+        require_transition_count(len(codes) * by_event[events.numbers[events.numbers >= 0]].sum())
 
 
 def _with_likely_states(

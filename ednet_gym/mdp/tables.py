@@ -18,6 +18,7 @@ from ednet_gym.mdp.arrays import frozen
 
 MAX_STATES = 200_000
 MAX_PAIRS = 10_000_000
+MAX_TRANSITIONS = 500_000_000  # an environment holds each in 25 bytes
 
 ARRAY_TYPES = {
     "states": np.int64,
@@ -36,6 +37,14 @@ def require_model_size(n_states: int, n_actions: int) -> None:
         raise EdNetError(
             f"The model has {n_states:,} states and {n_actions:,} actions. The limits are "
             f"{MAX_STATES:,} states and {MAX_PAIRS:,} state-action pairs. Use fewer features."
+        )
+
+
+def require_transition_count(count: float) -> None:
+    if count > MAX_TRANSITIONS:
+        raise EdNetError(
+            f"The model has about {count / 1e6:,.0f} million transitions. The limit is "
+            f"{MAX_TRANSITIONS / 1e6:,.0f} million. Use fewer features, or --estimator counts."
         )
 
 
@@ -116,6 +125,7 @@ class Tables:
         rows = self.successor_rows[self.outcome_weights > 0]
         _require(rows.min() >= 0 and rows.max() < len(lengths), "a successor row is missing")
         _require(lengths[rows].all(), "an outcome has no successor")
+        require_transition_count(lengths[rows].sum())
         known = self.successors.min() >= 0 and self.successors.max() < len(self.states)
         _require(known and self.successor_weights.all(), "a successor is unknown or has no weight")
 

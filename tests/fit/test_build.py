@@ -77,3 +77,20 @@ def test_a_pooled_model_needs_five_steps_a_state(tmp_path):
             random_steps(0), REPRESENTATIONS["mdp4"], Settings(min_support=2), tmp_path / "m"
         )
     assert not list(tmp_path.iterdir())
+
+
+def test_too_many_transitions_are_foreseen_from_a_sample_of_states(tmp_path, monkeypatch):
+    def build(limit):
+        monkeypatch.setattr("ednet_gym.mdp.tables.MAX_TRANSITIONS", limit)
+        features, settings = ["ssl", "av_fam", "topic_fam"], Settings(min_support=2)
+        build_model(random_steps(0), features, settings, tmp_path / "m", force=True)
+
+    monkeypatch.setattr("ednet_gym.fit.pooled._ROWS_AT_ONCE", 64)
+    build(10**9)
+    transitions = load_mdp(tmp_path / "m").moves.nnz
+    build(round(1.5 * transitions))
+    with pytest.raises(EdNetError, match="million transitions"):
+        build(transitions - 1)
+    monkeypatch.delattr("ednet_gym.fit.pooled._with_likely_states")  # the step that takes memory
+    with pytest.raises(EdNetError, match="million transitions"):
+        build(transitions // 2)
