@@ -1,5 +1,6 @@
 """Single and vector environments, and start-up, against ICU-Sepsis and Gymnasium's own."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import icu_sepsis  # noqa: F401  (registers its environments)
 import numpy as np
 
 from benchmarks.timing import medians, report, seconds
-from ednet_gym.bundled import FAMILIES, original_id
+from ednet_gym.bundled import FAMILIES, FOLDER, original_id
 
 SEPSIS = "Sepsis/ICU-Sepsis-v2"
 STEPS = 100_000
@@ -75,6 +76,8 @@ def vector() -> None:
 
 
 def startup() -> None:
+    # pip compiled the peer to bytecode, and would ours, were it not an editable install.
+    compileall.compile_dir(FOLDER.parent, quiet=1)
     measures = {f"`reset`, `{f}`": startup_time("ednet_gym", original_id(f)) for f in FAMILIES}
     stepped = {"`step`, `rich`": startup_time("ednet_gym", original_id("rich"), step=True)}
     times = medians(measures | stepped | {"peer": startup_time("icu_sepsis", SEPSIS)}, repeats=7)

@@ -70,15 +70,11 @@ def build_model(
         "built_with": f"ednet-gym {__version__}",
         "parts": list(catalog.part_names),
         "bin_edges": {name: encoding.edges[name].tolist() for name in features},
-        "question_levels": dict(
-            sorted(
-                zip(
-                    catalog.item_ids[questions].tolist(),
-                    encoding.levels[questions].tolist(),
-                    strict=True,
-                )
-            )
-        ),
+        # Lists, because every `gym.make` reads this and a key a question is ten times as slow.
+        "question_levels": {
+            str(level): sorted(catalog.item_ids[questions & (encoding.levels == level)].tolist())
+            for level in np.unique(encoding.levels[questions])
+        },
     }
     extras = {"trajectories": trajectory_arrays(episodes, tables)} if trajectories else {}
     save_model(out, tables, provenance, extras, force)

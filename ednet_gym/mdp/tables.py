@@ -124,8 +124,9 @@ class Tables:
         _require(in_order and offsets[-1] == len(self.successors), "successor rows overlap")
         rows = self.successor_rows[self.outcome_weights > 0]
         _require(rows.min() >= 0 and rows.max() < len(lengths), "a successor row is missing")
-        _require(lengths[rows].all(), "an outcome has no successor")
-        require_transition_count(lengths[rows].sum())
+        used = lengths.take(rows)
+        _require(used.all(), "an outcome has no successor")
+        require_transition_count(used.sum())
         known = self.successors.min() >= 0 and self.successors.max() < len(self.states)
         _require(known and self.successor_weights.all(), "a successor is unknown or has no weight")
 

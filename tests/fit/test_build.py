@@ -2,6 +2,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from benchmarks.synthetic import generate
 from ednet_gym import EdNetError, load_dataset, load_mdp
 from ednet_gym.fit.build import build_model
+from ednet_gym.fit.difficulty import question_levels
 from ednet_gym.fit.features import REPRESENTATIONS
 from ednet_gym.fit.settings import Settings
 from ednet_gym.logs import read_steps
@@ -58,7 +60,11 @@ def test_the_folder_records_how_it_was_made(tmp_path):
     assert summary["steps"] + sum(summary["dropped"].values()) == len(steps.items)
     assert provenance["settings"]["max_steps"] == 20 and provenance["settings"]["min_support"] == 1
     assert provenance["bin_edges"]["ssl"] == [1, 2, 4, 9, 24, 74, 199]
-    assert len(provenance["question_levels"]) == 24
+    listed = {q: int(level) for level, ids in provenance["question_levels"].items() for q in ids}
+    catalog, levels = steps.catalog, question_levels(steps, np.ones(steps.n_students, dtype=bool))
+    asked = ~catalog.is_lecture
+    assert listed == dict(zip(catalog.item_ids[asked], levels[asked], strict=True))
+    assert len(listed) == 24
 
 
 @pytest.mark.parametrize("estimator", ["counts", "pooled"])
