@@ -61,7 +61,7 @@ def test_the_folder_records_how_it_was_made(tmp_path):
     assert provenance["settings"]["max_steps"] == 20 and provenance["settings"]["min_support"] == 1
     assert provenance["bin_edges"]["ssl"] == [1, 2, 4, 9, 24, 74, 199]
     listed = {q: int(level) for level, ids in provenance["question_levels"].items() for q in ids}
-    catalog, levels = steps.catalog, question_levels(steps, np.ones(steps.n_students, dtype=bool))
+    catalog, levels = steps.catalog, question_levels(steps, np.ones_like(steps.has_times))
     asked = ~catalog.is_lecture
     assert listed == dict(zip(catalog.item_ids[asked], levels[asked], strict=True))
     assert len(listed) == 24
