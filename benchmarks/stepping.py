@@ -78,10 +78,16 @@ def vector() -> None:
 def startup() -> None:
     # pip compiled the peer to bytecode, and would ours, were it not an editable install.
     compileall.compile_dir(FOLDER.parent, quiet=1)
-    measures = {f"`reset`, `{f}`": startup_time("ednet_gym", original_id(f)) for f in FAMILIES}
-    stepped = {"`step`, `rich`": startup_time("ednet_gym", original_id("rich"), step=True)}
-    times = medians(measures | stepped | {"peer": startup_time("icu_sepsis", SEPSIS)}, repeats=7)
-    for name in measures | stepped:
+    rows = {
+        f"New process to first `reset`, `{family}`": startup_time("ednet_gym", original_id(family))
+        for family in FAMILIES
+    }
+    untargeted = {
+        "New process to first `step`, `rich`": startup_time("ednet_gym", original_id("rich"), True),
+        "The floor: first `reset` of FrozenLake": startup_time("gymnasium", "FrozenLake-v1"),
+    }
+    peer = {"peer": startup_time("icu_sepsis", SEPSIS)}
+    times = medians(rows | untargeted | peer, repeats=41)  # single starts vary by half
+    for name in rows | untargeted:
         shown = (f"{times[name]:.2f} s", f"ICU-Sepsis: {times['peer']:.2f} s")
-        target = 4 if name in measures else None
-        report(f"New process to first {name}", *shown, times["peer"] / times[name], target)
+        report(name, *shown, times["peer"] / times[name], 4 if name in rows else None)

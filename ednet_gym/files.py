@@ -9,10 +9,11 @@ import shutil
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED
 
 import numpy as np
 
@@ -132,11 +133,12 @@ def read_json(path: Path) -> Any:
         raise EdNetError(f"{path} is damaged: it is not valid JSON ({error}).") from error
 
 
-def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
+def pack_arrays(arrays: Mapping[str, Any], uncompressed: Collection[str] = ()) -> bytes:
     """The bytes of an .npz file. Light compression: large models are written on every build."""
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(buffer, "w", compresslevel=1) as archive:
         for name, array in arrays.items():
+            archive.compression = ZIP_STORED if name in uncompressed else ZIP_DEFLATED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
     return buffer.getvalue()

@@ -18,6 +18,8 @@ CREDIT = {
     "source": "A sample of EdNet, collected by Riiid (Choi et al., AIED 2020)",
     "license": "CC BY-NC 4.0",
 }
+# Every `gym.make` would wait for these. Storing the others plain too would pass 10 MB in all.
+SLOW_TO_UNPACK = ("successor_weights", "successors", "successor_offsets", "outcome_weights")
 
 
 def bundle(logs: Path, contents: Path, out: Path = FOLDER) -> None:
@@ -30,7 +32,8 @@ def bundle(logs: Path, contents: Path, out: Path = FOLDER) -> None:
         model = open_model(folder)
         tables = model.tables
         medium = {"policy": medium_policy(MDP(tables)).astype(np.int16)}
-        save_model(folder, tables, CREDIT | model.provenance, {"medium": medium}, force=True)
+        provenance, extras = CREDIT | model.provenance, {"medium": medium}
+        save_model(folder, tables, provenance, extras, force=True, uncompressed=SLOW_TO_UNPACK)
         print(f"{family}: {len(tables.states)} states, fingerprint {tables.fingerprint}")
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -109,6 +109,7 @@ def save_model(
     provenance: Mapping[str, Any],
     extras: Mapping[str, Mapping[str, Array]] | None = None,
     force: bool = False,
+    uncompressed: Collection[str] = (),
 ) -> None:
     """Write the tables and any further groups of arrays. A crash leaves the old model or the new.
 
@@ -120,7 +121,7 @@ def save_model(
         "tables": {name: _narrowed(getattr(tables, name)) for name in ARRAY_TYPES},
         **(extras or {}),
     }
-    packed = {group: pack_arrays(arrays) for group, arrays in groups.items()}
+    packed = {group: pack_arrays(arrays, uncompressed) for group, arrays in groups.items()}
     checksums = {group: hashlib.sha256(data).hexdigest() for group, data in packed.items()}
     content = {
         "format_version": FORMAT_VERSION,
