@@ -13,7 +13,6 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED
 
 import numpy as np
 
@@ -138,7 +137,8 @@ def pack_arrays(arrays: Mapping[str, Any], uncompressed: Collection[str] = ()) -
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", compresslevel=1) as archive:
         for name, array in arrays.items():
-            archive.compression = ZIP_STORED if name in uncompressed else ZIP_DEFLATED
+            plain = name in uncompressed
+            archive.compression = zipfile.ZIP_STORED if plain else zipfile.ZIP_DEFLATED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
     return buffer.getvalue()

@@ -70,7 +70,7 @@ def build_model(
         "built_with": f"ednet-gym {__version__}",
         "parts": list(catalog.part_names),
         "bin_edges": {name: encoding.edges[name].tolist() for name in features},
-        # Lists, because every `gym.make` reads this and a key a question is ten times as slow.
+        # Lists, because every `gym.make` parses this, and a key for each question is slower.
         "question_levels": {
             str(level): sorted(catalog.item_ids[questions & (encoding.levels == level)].tolist())
             for level in np.unique(encoding.levels[questions])
