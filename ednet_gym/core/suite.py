@@ -96,6 +96,8 @@ class Logger(ABC):
     kind: str
     about: str
     episodes: int | None  # how many a dataset has by default; None for all that there are
+    reveals: str = ""  # what the reward tells a learner, where a suite's tasks differ in that
+    observable: bool = False  # whether a real tutor could see such a reward
 
     @abstractmethod
     def dataset(self, task: "Task", seed: int, episodes: int | None) -> "Dataset": ...

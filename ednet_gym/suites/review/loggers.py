@@ -1,4 +1,4 @@
-"""The policies that log the six tasks. Dataset seed s is of syllabus s."""
+"""The policies that log Review's tasks. Each dataset seed has its own syllabus."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from ednet_gym.core.suite import Returns, Task
 from ednet_gym.datasets.collecting import Episodes, SimulatedLogger
 from ednet_gym.scoring.replay import fixed_returns
 from ednet_gym.scoring.scores import scored_model
-from ednet_gym.suites.review.model import Review, ReviewStudents
+from ednet_gym.suites.review.model import TEST_REWARDS, Review, ReviewStudents
 from ednet_gym.suites.review.schedules import LEAST_LIKELY, schedule
 
 
@@ -52,51 +52,82 @@ class ReviewLogger(SimulatedLogger):
         return fixed_returns(scored_model(task, seed), self.policy, task.students, seed)
 
 
+_REVEALS = {
+    "gain": "each step's true gain",
+    "daily": "each day's true gain",
+    "final": "the episode's true gain",
+    "pre-post": "an exam mark less a pretest mark",
+    "exam": "an exam mark",
+}
+
+
+def _logger(kind: str, reward: str, **settings: Any) -> ReviewLogger:
+    return ReviewLogger(
+        kind=kind,
+        reward=reward,
+        reveals=_REVEALS[reward],
+        observable=reward in TEST_REWARDS,
+        **settings,
+    )
+
+
 _TUTORS = Softened("leitner", 0.2, (1, 2, 4, 8))
+_UNIFORM = Softened("in_turn", 1.0)
+# From the reward that reveals most to the one that reveals least. Tasks with the same stream and
+# policy have the same episodes.
 REVIEW_LOGGERS = (
-    ReviewLogger(
-        kind="tutors",
-        about="Leitner, with an interval of 1, 2, 4 or 8 days for each episode; ε = 0.2",
+    _logger(
+        "tutors",
+        "gain",
+        about="Leitner's schedule with an interval of 1, 2, 4 or 8 days, and 20% random questions",
         policy=_TUTORS,
-        reward="gain",
         stream=30,
     ),
-    ReviewLogger(
-        kind="narrow",
-        about="few episodes of Leitner with an interval of 8 days; ε = 0.1",
+    _logger(
+        "narrow",
+        "gain",
+        about="100 episodes of Leitner's schedule at 8 days, with 10% random questions",
         policy=Softened("leitner", 0.1),
-        reward="gain",
         stream=31,
         episodes=100,
         block=100,
     ),
-    ReviewLogger(
-        kind="random",
-        about="uniformly random questions, paid daily",
-        policy=Softened("in_turn", 1.0),
-        reward="daily",
-        stream=32,
-    ),
-    ReviewLogger(
-        kind="cram",
-        about="each question until it is answered correctly, paid daily; ε = 0.2",
+    _logger("random", "daily", about="uniformly random questions", policy=_UNIFORM, stream=32),
+    _logger(
+        "cram",
+        "daily",
+        about="each question until it is answered correctly, with 20% random questions",
         policy=Softened("cramming", 0.2),
-        reward="daily",
         stream=33,
     ),
-    ReviewLogger(
-        kind="confounded",
-        about="the question that the student is truly least likely to know, paid daily; ε = 0.1",
+    _logger(
+        "confounded",
+        "daily",
+        about="the question that the student is least likely to know, with 10% random questions",
         policy=Softened(LEAST_LIKELY, 0.1),
-        reward="daily",
         stream=34,
         no_estimate="its logger knew what is hidden in each student, and logged no propensities",
     ),
-    ReviewLogger(
-        kind="exam",
-        about="the episodes of tutors, paid only by the exam",
+    _logger(
+        "final",
+        "final",
+        about="the same episodes as the random task, paid only at the end",
+        policy=_UNIFORM,
+        stream=32,
+    ),
+    _logger(
+        "trial",
+        "pre-post",
+        about="a randomized trial, with 10,000 episodes of uniformly random questions",
+        policy=_UNIFORM,
+        stream=32,
+        episodes=10_000,
+    ),
+    _logger(
+        "exam",
+        "exam",
+        about="the same episodes as the tutors task, paid only by the exam",
         policy=_TUTORS,
-        reward="exam",
         stream=30,
     ),
 )

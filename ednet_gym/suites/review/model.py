@@ -35,7 +35,8 @@ from ednet_gym.suites.review.records import (
 )
 from ednet_gym.suites.review.stored import Bank
 
-REWARDS = ("gain", "daily", "exam")
+REWARDS = ("gain", "daily", "final", "pre-post", "exam")
+TEST_REWARDS = ("pre-post", "exam")  # the rewards that count correct answers in a sampled test
 QUESTIONS = 40
 # The quantiles of ability that each group of students lies between.
 ABILITY_QUANTILES = {"original": (0, 1), "strong": (2 / 3, 1), "weak": (0, 1 / 3)}
@@ -94,6 +95,8 @@ class Review(ReviewSpaces, Simulator):
         self.question_ids = tuple(bank.ids[question] for question in chosen)
         self.easiness = frozen(bank.easiness[chosen])
         self.n_actions, self.episode_length = len(chosen), self.calendar.steps
+        periods = {"gain": 1, "daily": self.calendar.per_day}
+        self._paid_every = periods.get(reward, self.calendar.steps)
 
     def __repr__(self) -> str:
         return (
@@ -166,16 +169,22 @@ class Review(ReviewSpaces, Simulator):
 
         rewards, ended = np.zeros(len(cells)), records.step == calendar.steps
         students.unpaid[:] += gains
-        if self.reward == "exam":
+        if self.reward in TEST_REWARDS:
             if ended:
                 rewards += self._sit_exam(students, uniforms(random, *records.shape))
-        elif self.reward == "gain" or records.step % calendar.per_day == 0:
+        elif records.step % self._paid_every == 0:
             rewards = students.unpaid / _PRECISION
             students.unpaid[:] = 0
         return Step(actions, correct.astype(np.int64), rewards, np.full(len(cells), ended))
 
     def _sit_exam(self, students: ReviewStudents, luck: Array) -> Array:
-        return (luck < self.probabilities(students, self.calendar.exam_day)).sum(axis=1)
+        """Each student's correct answers in the exam, less the pretest's under "pre-post"."""
+        marks = (luck < self.probabilities(students, self.calendar.exam_day)).sum(axis=1)
+        if self.reward == "pre-post":
+            # A pretest teaches nothing, so it can be marked last. Its luck is the lower half of the
+            # bits of the exam's, which is independent of the upper half and needs no further draw.
+            marks -= (luck * 2**26 % 1 < students.priors).sum(axis=1)
+        return marks
 
     def probabilities(self, students: ReviewStudents, day: float) -> Array:
         """The true probability of each student answering each question correctly on a day.
@@ -304,10 +313,10 @@ class ReviewStudent:
         values[self._shared] = calendar.moments[step][1]
 
         reward, ended = 0.0, step == calendar.steps
-        if model.reward == "exam":
+        if model.reward in TEST_REWARDS:
             if ended:
                 reward = float(model._sit_exam(self.as_batch(), random.random(model.n_actions))[0])
-        elif model.reward == "gain" or step % calendar.per_day == 0:
+        elif step % model._paid_every == 0:
             reward, self._unpaid = self._unpaid / _PRECISION, 0
         return values[self._places], self._mask.copy(), action, correct, reward, ended
 

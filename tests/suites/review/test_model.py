@@ -115,7 +115,9 @@ def test_the_rewards_pay_for_the_same_episodes_at_different_times(vector):
         actions = [np.full(3, step % 25) if vector else step % 25 for step in range(60)]
         return np.array([env.step(action)[1] for action in actions]).reshape(20, 3, -1)
 
-    gain, daily, exam = map(rewards, ("gain", "daily", "exam"))
+    gain, daily, final, exam = map(rewards, ("gain", "daily", "final", "exam"))
+    assert np.allclose(final[-1, -1], gain.sum(axis=(0, 1)))
+    assert np.count_nonzero(final) == final.shape[2]
     assert (gain > 0).all()
     assert np.allclose(daily[:, 2], gain.sum(axis=1))
     assert not daily[:, :2].any()
@@ -132,6 +134,38 @@ def test_the_exam_is_a_sample_of_the_expected_mark():
     errors = (marks - p.sum(axis=1)) / np.sqrt((p * (1 - p)).sum(axis=1))
     assert abs(errors.mean()) < 0.07
     assert errors.std() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("vector", [False, True])
+def test_a_pretest_leaves_every_episode_and_exam_as_it_is(vector):
+    def play(kind):
+        env = gym.make_vec(ID, 3, reward=kind) if vector else gym.make(ID, reward=kind)
+        actions = [np.full(3, step % 25) if vector else step % 25 for step in range(60)]
+        steps = []
+        for seed in (0, None, None):
+            env.reset(seed=seed)
+            steps += [env.step(action)[:2] for action in actions]
+        return [np.array(column) for column in zip(*steps, strict=True)]
+
+    (seen, exam), (seen_too, pre_post) = play("exam"), play("pre-post")
+    assert np.array_equal(seen, seen_too)
+    assert np.isin((exam - pre_post)[59::60], range(1, 41)).all()
+    assert not np.delete(pre_post, np.s_[59::60], axis=0).any()
+
+
+def test_the_pretest_samples_the_priors_apart_from_the_exam():
+    marks = {}
+    for reward in ("exam", "pre-post"):
+        model, random = ednet_gym.load_mdp(ID, reward=reward), np.random.PCG64(0)
+        students = model.reset(2000, random)
+        for step in range(60):
+            marks[reward] = model.step(students, np.full(2000, step % 40), random).rewards
+    p = students.priors
+    errors = (marks["exam"] - marks["pre-post"] - p.sum(axis=1)) / np.sqrt((p - p**2).sum(axis=1))
+    assert abs(errors.mean()) < 0.07
+    assert errors.std() == pytest.approx(1, abs=0.05)
+    exam_errors = marks["exam"] - model.probabilities(students, 33).sum(axis=1)
+    assert abs(np.corrcoef(errors, exam_errors)[0, 1]) < 0.07
 
 
 def test_every_policy_meets_the_same_luck():
@@ -226,7 +260,7 @@ def test_rendering_shows_the_record():
     [
         ({"syllabus": -1}, "syllabus must be a whole number"),
         ({"syllabus": 1.5}, "syllabus must be a whole number"),
-        ({"reward": "marks"}, "gain, daily, exam"),
+        ({"reward": "marks"}, "gain, daily, final, pre-post, exam"),
         ({"observation": "index"}, "questions, flat"),
         ({"questions": 0}, "questions must be"),
         ({"questions": 10**9}, "limit"),

@@ -20,6 +20,8 @@ FINGERPRINTS = {
     "random": "70e2fd15dabdcdf2",
     "cram": "71b3ef2b4198301e",
     "confounded": "35d53a98f9de4474",
+    "final": "a0b9254d8cbe0f7b",
+    "trial": "553b2e4ee2ca6826",
     "exam": "61514e8135d41d66",
 }
 
@@ -82,6 +84,25 @@ def test_exam_holds_the_episodes_of_tutors():
         assert np.array_equal(getattr(tutors, name), getattr(exam, name))
     assert not exam.rewards[~exam.terminated].any()
     assert 20 < exam.rewards[exam.terminated].mean() < 30
+
+
+def test_final_holds_the_episodes_of_random_and_pays_their_whole_gain():
+    random, final = dataset("random"), dataset("final")
+    for name in ("actions", "outcomes", "propensities"):
+        assert np.array_equal(getattr(random, name), getattr(final, name))
+    assert not final.rewards[~final.terminated].any()
+    gains = np.bincount(random.episodes, random.rewards)
+    assert np.allclose(final.rewards[final.terminated], gains)
+
+
+def test_the_trial_is_large_and_its_reward_is_the_gain_with_noise():
+    trial, final = dataset("trial"), dataset("final")
+    marks, gains = trial.rewards[trial.terminated], final.rewards[final.terminated]
+    assert len(marks) == 10_000 and np.allclose(trial.propensities, 1 / 40)
+    assert np.array_equal(marks, marks.round())
+    noise = marks[:1000] - gains  # the trial begins with the same 1,000 episodes
+    assert abs(noise.mean()) < 3 * noise.std() / np.sqrt(1000) < 0.4
+    assert marks.std() == pytest.approx(4, abs=0.3)
 
 
 def test_observations_are_those_of_the_answers_before():
