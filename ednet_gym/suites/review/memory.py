@@ -13,15 +13,24 @@ from ednet_gym.core.types import Array
 
 @dataclass(frozen=True)
 class ReviewParameters:
-    """How students answer, learn and forget.
+    """The numbers that say how students answer, learn and forget.
+
+    Each student has a hidden ability, a hidden memory factor m, and a hidden term z for each
+    question, which says how much easier or harder that question is for them. A question's
+    stability is a number of days. The larger it is, the more slowly the student forgets.
 
     Attributes:
-        spread: The deviation of z, a student's hidden term for one question.
-        ceiling: The share of the way to certainty that a question just seen has gone.
-        stability: In days, of a median student's memory of a question asked once.
-        stability_sd: The deviation of m, the logarithm of a student's factor on that.
-        growth: A correct answer at recall r multiplies stability by exp(growth * (1 - r)).
-        ability_mean, ability_sd: Of the students' ability, in logits.
+        spread: The standard deviation of z, in logits.
+        ceiling: How much of the gap between the prior and certainty is closed just after an answer.
+        stability: The first stability of a typical question for a typical student, in days.
+        stability_sd: The standard deviation of m. A student's stabilities are multiplied by exp(m).
+        growth: A correct review at recall r multiplies the stability by exp(growth * (1 - r)).
+        ability_mean: The mean of the students' abilities, in logits.
+        ability_sd: The standard deviation of the students' abilities, in logits.
+        decay: The exponent of the recall curve.
+        lapse: A wrong answer multiplies the stability by this.
+        link: A question's first stability is multiplied by exp(link * z / spread), so a positive
+            link makes hard questions fade sooner.
     """
 
     spread: float
@@ -31,6 +40,10 @@ class ReviewParameters:
     growth: float
     ability_mean: float
     ability_sd: float
+    # These become fields once the simulator's fingerprint leaves out their defaults.
+    decay = 0.5
+    lapse = 1.0
+    link = 0.0
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
@@ -47,6 +60,16 @@ class ReviewParameters:
         """The probability of a correct first answer. `logits` are ability plus easiness."""
         return sigmoid(self.scale * logits + z)
 
+    def first_stability(self, m: Array | float, standard_z: Array | float) -> Array:
+        """A question's stability before it is first asked. `standard_z` is z / spread."""
+        return self.stability * np.exp(m + self.link * standard_z)
+
+    def recall(self, days: Array | float, stability: Array) -> Array:
+        """What is left of a memory after `days`. Pass infinity for a question never asked."""
+        if self.decay == 0.5:  # a square root is faster, and the frozen datasets rest on its bits
+            return 1 / np.sqrt(1 + days / stability)
+        return (1 + days / stability) ** -self.decay
+
     def probability(self, prior: Array, recalled: Array) -> Array:
         """The probability of a correct answer."""
         return prior + (1 - prior) * self.ceiling * recalled
@@ -54,6 +77,14 @@ class ReviewParameters:
     def grown(self, stability: Array, recalled: Array) -> Array:
         """The stability after a correct answer to a question that was asked before."""
         return stability * np.exp(self.growth * (1 - recalled))
+
+    def next_stability(self, stability: Array, recalled: Array, correct: Array | bool) -> Array:
+        """The stability after any answer. `recalled` is 0 for a first answer.
+
+        A wrong answer always counts as a lapse. A correct first answer changes nothing.
+        """
+        if_correct = np.where(recalled > 0, self.grown(stability, recalled), stability)
+        return np.where(correct, if_correct, self.lapse * stability)
 
 
 _LIMITS = {
@@ -64,6 +95,9 @@ _LIMITS = {
     "growth": (0, 20),
     "ability_mean": (-20, 20),
     "ability_sd": (0, 10),
+    "decay": (0.01, 5),
+    "lapse": (0.01, 10),
+    "link": (-10, 10),
 }
 
 
