@@ -97,8 +97,8 @@ def build(
     as_json: AsJson = False,
 ) -> None:
     """Fit a model to logs: a Course, a Review, or the paper's."""
+    from ednet_gym import building as api
     from ednet_gym.logs import describe
-    from ednet_gym.tutor import build as api
 
     with log_options.printed_warnings(), common.progress_display() as progress:
         summary = api.build(
@@ -144,8 +144,8 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Fit a model to some of the students, and check it on the others."""
+    from ednet_gym.building import chosen_suite, make_fitter
     from ednet_gym.logs import describe
-    from ednet_gym.tutor.build import chosen_suite, make_fitter
 
     suite = chosen_suite("course", course=course, review=review, paper=paper)
     fitter = make_fitter(

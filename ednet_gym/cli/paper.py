@@ -57,13 +57,13 @@ def select(
     as_json: AsJson = False,
 ) -> None:
     """Choose state features greedily (GIFA), starting from a representation."""
+    from ednet_gym.building import warn_of_fit
     from ednet_gym.core.model_folder import require_writable
     from ednet_gym.logs import describe
     from ednet_gym.suites.paper.fit.estimators import Settings
     from ednet_gym.suites.paper.fit.features import chosen_features
     from ednet_gym.suites.paper.fit.fitter import PaperFitter
     from ednet_gym.suites.paper.fit.selection import Search, Selector
-    from ednet_gym.tutor.build import warn_of_fit
 
     settings = Settings.from_options(estimator, min_support, max_steps, rewards)
     search = Search(

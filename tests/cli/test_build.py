@@ -7,10 +7,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from ednet_gym.building import build
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.model_folder import open_model
 from ednet_gym.logs import LogWarning
-from ednet_gym.tutor.build import build
 
 OWN = ("--column", "student_id=élève", "--column", "part=unit", "--column", "correct=score")
 READING = (*OWN, "--encoding", "latin-1", "--pass-mark", 5)
