@@ -8,62 +8,64 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from ednet_gym.core.errors import EdNetError
-from ednet_gym.core.files import data_path
-from ednet_gym.core.formats import read_json
+from ednet_gym.bench.standings import PUBLISHED as PUBLISHED
+from ednet_gym.bench.standings import STANDINGS_FILE as STANDINGS_FILE
+from ednet_gym.bench.standings import published_standings as published_standings
 from ednet_gym.core.suite import GROUPS
 from ednet_gym.core.types import Array
 from ednet_gym.scoring.statistics import (
     TIE,
     Interval,
     interquartile_mean,
-    iqm_interval,
+    mean_interval,
     overall_score,
     score_interval,
     task_scores,
 )
-
-STANDINGS_FILE = "standings.json"
-PUBLISHED = data_path("leaderboards")
 
 Scores: TypeAlias = Mapping[str, Mapping[str, Sequence[float]]]  # by group, task and seed
 
 
 @dataclass(frozen=True)
 class Aggregate:
-    """An agent's normalized scores. `score` is the one figure that ranks."""
+    """An agent's normalized scores on all tasks and seeds. `score` is the figure that ranks it."""
 
-    scores: Scores  # of the groups of students that every task has
-    ranked: Mapping[str, Sequence[float]]  # by task and seed, of each task's own students
-    ceiling: float
+    scores: Scores  # holds only the groups of students that every task has
+    ranked: Mapping[str, Sequence[float]]  # by task and seed, for the students of the task's data
+    ceiling: float  # no policy can score higher than this
 
     @classmethod
     def of(
         cls, scores: Scores, ceiling: float = math.inf, students: Mapping[str, str] | None = None
     ) -> Self:
-        """`students` gives each task's own group, if that is not always the original one."""
+        """`students` names the group that each task is ranked on, by default the original one."""
         own = students or dict.fromkeys(scores[GROUPS[0]], GROUPS[0])
         shared = {group: tasks for group, tasks in scores.items() if tasks.keys() == own.keys()}
         return cls(shared, {task: scores[group][task] for task, group in own.items()}, ceiling)
 
     @cached_property
     def score(self) -> Interval:
-        """The mean over tasks of each task's score, with its 95% interval."""
+        """The mean of all runs, where a run below 0 counts as 0, with its 95% interval."""
         return score_interval(self.matrix(), self.ceiling)
 
-    @cached_property
-    def iqm(self) -> Interval:
+    @property
+    def iqm(self) -> float:
         """The interquartile mean of all runs. It can leave out a whole task."""
-        return iqm_interval(self.matrix(), ceiling=self.ceiling)
+        return interquartile_mean(self.matrix())
 
     def matrix(self, group: str | None = None) -> Array:
-        """Tasks × seeds."""
+        """Return the scores with a row for each task and a column for each seed."""
         return np.array(list((self.scores[group] if group else self.ranked).values()))
 
     def by_task(self, group: str | None = None) -> dict[str, float]:
-        """Each task's score: its interquartile mean over seeds."""
+        """Return each task's mean over seeds, which may be negative."""
         tasks = self.scores[group] if group else self.ranked
         return dict(zip(tasks, task_scores(self.matrix(group)).tolist(), strict=True))
+
+    def task_interval(self, task: str) -> Interval:
+        """Return one task's mean over seeds, with its 95% interval."""
+        value, low, high = mean_interval(np.array(self.ranked[task]))
+        return Interval(value, low, max(min(high, self.ceiling), value))
 
     @property
     def worst_task(self) -> tuple[str, float]:
@@ -83,8 +85,7 @@ class Aggregate:
             "worst_task": dict(zip(("task", "value"), self.worst_task, strict=True)),
             "score_by_students": self.score_by_students,
             "worst_students": self.worst_students,
-            "iqm": self.iqm._asdict(),
-            "iqm_by_students": {g: float(interquartile_mean(self.matrix(g))) for g in self.scores},
+            "iqm": {"value": self.iqm},
             "by_task": self.by_task(),
             "scores": {
                 group: {task: list(seeds) for task, seeds in tasks.items()}
@@ -94,7 +95,7 @@ class Aggregate:
 
 
 def _lowest(scores: Mapping[str, float]) -> tuple[str, float]:
-    """The first of those that tie, so that a solver's rounding does not decide."""
+    """Of scores that tie, return the first, so that a solver's rounding does not decide."""
     least = min(scores.values())
     return next((name, score) for name, score in scores.items() if score <= least + TIE)
 
@@ -120,16 +121,6 @@ class Place:
             f"{self.general_rank} of {self.general_of} in the general division, and "
             f"{self.rank} of {self.of} among all entries{close and f', not separated from {close}'}"
         )
-
-
-def published_standings(suite_name: str) -> dict[str, Any]:
-    """A suite's standings as of this release. A suite without a board has no entries."""
-    path = PUBLISHED / suite_name / STANDINGS_FILE
-    standings = read_json(path) if path.exists() else {"entries": []}
-    rows = standings.get("entries") if isinstance(standings, dict) else None
-    if not isinstance(rows, list) or not all("score" in row for row in rows):
-        raise EdNetError(f"{path} is out of date or damaged. Run `ednet-gym leaderboard update`.")
-    return dict(standings)
 
 
 def place(score: Mapping[str, float], rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

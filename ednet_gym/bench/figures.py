@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
@@ -17,7 +16,6 @@ from ednet_gym.scoring.statistics import (
     PROFILE_THRESHOLDS,
     Interval,
     performance_profile,
-    score_interval,
 )
 
 if TYPE_CHECKING:
@@ -161,4 +159,4 @@ def _draw_references(axis: Any, results: "Results", task: str | None) -> None:
 def _on(task: str | None, aggregate: Aggregate) -> Interval:
     if task is None:
         return aggregate.score
-    return score_interval(np.array([aggregate.ranked[task]]), aggregate.ceiling)
+    return aggregate.task_interval(task)

@@ -6,8 +6,6 @@ from functools import cached_property
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ednet_gym._version import __version__
 from ednet_gym.bench import tables
 from ednet_gym.bench.aggregate import Aggregate, Place
@@ -19,7 +17,7 @@ from ednet_gym.core.files import write_files
 from ednet_gym.core.registry import find_suite
 from ednet_gym.core.types import StrPath
 from ednet_gym.scoring.scores import Score
-from ednet_gym.scoring.statistics import interquartile_mean, probability_of_improvement
+from ednet_gym.scoring.statistics import probability_of_improvement
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -242,4 +240,4 @@ def aggregate_of(
 
 
 def _over_seeds(values: Iterable[Any]) -> float:
-    return float(interquartile_mean(np.array([list(values)])))
+    return fmean(values)

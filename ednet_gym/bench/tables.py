@@ -257,7 +257,7 @@ def _further_figures(results: "Results") -> Table:
         [
             label(results, agent),
             f"{aggregate.worst_students} students",
-            number(aggregate.iqm.value),
+            number(aggregate.iqm),
             *(percent(means.get(name), 1) for name in shares),
             number(means["seconds"], 2),
         ]
