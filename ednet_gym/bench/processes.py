@@ -1,6 +1,7 @@
 """Running an agent's code in a child process, so that one which crashes or hangs fails alone.
 
-Without a `Sandbox`, that code has the user's rights. With or without, its replies are not trusted.
+Without a `Sandbox`, that code has the user's rights. Its replies are never trusted, so each is
+checked here. The other end of the pipe is in `worker.py`.
 """
 
 import json
@@ -31,6 +32,8 @@ from ednet_gym.core.tables import printable
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.dataset import Dataset
 
+MAX_CURVE_POINTS = 1000  # the most policies that one run may yield
+_MAX_STEP = 2**53  # a larger number is not exact as a float
 _STARTING_SECONDS = 300
 _SECONDS_BETWEEN_LOOKS = 0.2
 _MAX_LINE = 100_000  # bytes
@@ -42,7 +45,7 @@ _DEFAULT_ENVIRONMENT = {
     "PYTHONDONTWRITEBYTECODE": "1",  # cached bytecode hides an edit made within the same second
 }
 
-Estimator: TypeAlias = Callable[[Dataset, Array], tuple[float | None, ...]]
+Estimator: TypeAlias = Callable[[Dataset, Any], tuple[float | None, ...]]
 
 
 class AgentError(Exception):
@@ -50,7 +53,11 @@ class AgentError(Exception):
 
 
 class MissingModule(AgentError):
-    """That code imports what is not installed."""
+    """The code in a worker imports a module that is not installed."""
+
+
+class MachineError(AgentError):
+    """The process died, or ran out of time, memory or disk space. Its code may well be sound."""
 
 
 class _Process:
@@ -103,15 +110,14 @@ class _Process:
                 self._worker.stdin.flush()
                 header, array = _receive(self._worker.stdout)
                 if "error" in header:
-                    kind = MissingModule if header.get("lacks_module") else AgentError
-                    raise kind(str(header["error"]))
+                    raise _reported_error(header)
                 if time.monotonic() >= self.deadline:
                     raise TimeoutError
                 return header, array
         except (EOFError, OSError):
             if time.monotonic() >= self.deadline:
-                raise AgentError(f"timed out after {self._allowed:g} s") from None
-            raise AgentError(f"its process died with status {self._worker.returncode}") from None
+                raise MachineError(f"timed out after {self._allowed:g} s") from None
+            raise MachineError(f"its process died with status {self._worker.returncode}") from None
         finally:
             self._left, self.deadline = self.deadline - time.monotonic(), math.inf
 
@@ -149,6 +155,15 @@ class _Process:
         while not self._ended.wait(_SECONDS_BETWEEN_LOOKS):
             if time.monotonic() >= self.deadline:
                 self.end()
+
+
+def _reported_error(header: Mapping[str, Any]) -> AgentError:
+    message = str(header["error"])
+    if header.get("machine_failed"):
+        return MachineError(message)
+    if header.get("lacks_module"):
+        return MissingModule(message)
+    return AgentError(message)
 
 
 def _receive(replies: IO[bytes]) -> Reply:
@@ -192,6 +207,29 @@ class _RemotePolicy(Policy):
             return checked_answers(answers, len(last.actions), self.n_actions)
 
 
+def _received_policy(
+    process: _Process, agent: Agent, data: Dataset, header: Mapping[str, Any], table: Array | None
+) -> Policy:
+    if table is not None:
+        return data.array_policy(table)
+    kind = header["observation"]
+    if kind not in (None, *data.observation_kinds) and not agent.knows_model:
+        raise ValueError(f"only an agent that sets KNOWS_MODEL may observe {kind!r:.40}")
+    return _RemotePolicy(process, data, header)
+
+
+def _require_next_step(earlier: list[int], step: object) -> None:
+    if type(step) is not int or not 0 <= step <= _MAX_STEP:
+        raise AgentError(f"train yielded step {step!r:.40}, and a step must be from 0 to 2**53.")
+    if earlier and step <= earlier[-1]:
+        raise AgentError(f"train yielded step {step} after step {earlier[-1]}. Steps must rise.")
+    if len(earlier) == MAX_CURVE_POINTS:
+        raise AgentError(
+            f"train yielded more than {MAX_CURVE_POINTS:,} policies, which is the limit. Each one "
+            "is scored, so about ten are best."
+        )
+
+
 class Worker:
     """Keeps one process warm for an agent's runs, since importing PyTorch takes seconds."""
 
@@ -214,25 +252,44 @@ class Worker:
         seed: int,
         timeout: float,
         params: Mapping[str, Any] | None = None,
+        on_yield: Callable[[int, Policy], None] | None = None,
     ) -> tuple[Policy, float]:
-        """The policy, and the seconds that training took.
+        """Train the agent, and return its policy and the seconds that training took.
 
-        A policy that is no table answers from the worker until the next training, and the time
-        that its answers take counts toward `timeout`.
+        If `train` is a generator, its last policy is returned. `on_yield` is called with each step
+        and policy while training is paused, so the seconds do not include that call.
+
+        A policy that is not a table stays in the worker, and answers until the next one replaces
+        it. The time that its answers take counts toward `timeout`.
         """
         process = self._started(agent, timeout)
-        header, table = process.call("train", agent, data, seed, {**agent.params, **(params or {})})
-        with process.checking():
+
+        def seconds_of(header: Mapping[str, Any]) -> float:
             if not 0 <= header["seconds"] <= timeout:
                 raise ValueError("a time outside the limit")
-            if table is None:
-                kind = header["observation"]
-                if kind not in (None, *data.observation_kinds) and not agent.knows_model:
-                    raise ValueError(
-                        f"only an agent that sets KNOWS_MODEL may observe {kind!r:.40}"
-                    )
-                return _RemotePolicy(process, data, header), header["seconds"]
-            return data.array_policy(table), header["seconds"]
+            return float(header["seconds"])
+
+        header, table = process.call("train", agent, data, seed, {**agent.params, **(params or {})})
+        with process.checking():
+            seconds = seconds_of(header)
+            if not header.get("is_generator"):
+                return _received_policy(process, agent, data, header, table), seconds
+
+        steps: list[int] = []
+        while True:
+            header, table = process.call("next_policy")
+            with process.checking():
+                seconds += seconds_of(header)
+                if "step" not in header:
+                    break
+                _require_next_step(steps, header["step"])
+                steps.append(header["step"])
+                policy = _received_policy(process, agent, data, header, table)
+            if on_yield:
+                on_yield(steps[-1], policy)
+        if not steps:
+            raise AgentError("train yielded nothing. It must yield (step, policy) at least once.")
+        return policy, seconds
 
     def estimator(self, source: bytes, path: Path, timeout: float) -> Estimator:
         """A file's `estimate(data, policy)`, giving the value, low and high. Each may be None."""
@@ -240,10 +297,10 @@ class Worker:
         process.call("load_estimator", source, path.absolute())
         sent: Dataset | None = None
 
-        def estimate(data: Dataset, table: Array) -> tuple[float | None, ...]:
+        def estimate(data: Dataset, policy: Any) -> tuple[float | None, ...]:
             nonlocal sent
             process.allow(timeout)
-            _, parts = process.call("estimate", None if data is sent else data, table)
+            _, parts = process.call("estimate", None if data is sent else data, policy)
             sent = data
             with process.checking():
                 triple = np.asarray(parts).reshape(3).tolist()

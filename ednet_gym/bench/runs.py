@@ -66,6 +66,8 @@ class RunResult:
     off_policy: Mapping[str, Any] = field(default_factory=dict)  # as in a scorecard
     estimates: Mapping[str, float | None] = field(default_factory=dict)  # by off-policy estimator
 
+    curve: tuple[tuple[int, float], ...] = ()
+
     @property
     def score(self) -> Score:
         return self.scores[self.students]
@@ -111,6 +113,7 @@ class _Stored:
     monte_carlo: Mapping[str, Sequence[float]] | None = None
     off_policy: Mapping[str, Any] | None = None
     estimates: Mapping[str, float | None] | None = None
+    curve: Sequence[Sequence[Any]] = ()
 
     def lacks_checks(self, run: Run) -> bool:
         return run.with_checks and self.off_policy is None
@@ -229,6 +232,7 @@ def _execute(
         seconds=stored.seconds,
         resumed=reused is not None,
         scores=scores,
+        curve=tuple((step, score) for step, score in stored.curve),
         diagnostics=task.suite.scorer.diagnostics(stored.record, task.mdp(seed), data),
         off_policy=stored.off_policy or {},
         estimates=(run.with_estimates and stored.estimates) or {},
@@ -244,10 +248,20 @@ def _shared_dataset(task: Task, identity: str, seed: int, episodes: int | None) 
 
 def _train(worker: Worker, run: Run, data: Dataset) -> tuple[Policy, _Stored]:
     seed = derived_seed(run.seed, "agent")
-    policy, seconds = worker.train(run.agent, data, seed, run.timeout, run.params)
+    task, curve, record = run.task, [], {}
+
+    def score_yielded(step: int, policy: Policy) -> None:
+        nonlocal record
+        record = record_policy(policy, task, run.seed, groups=[task.students])
+        scores = score_record(record, task, run.seed, groups=[task.students])
+        curve.append((step, scores[task.students].normalized))
+
+    policy, seconds = worker.train(run.agent, data, seed, run.timeout, run.params, score_yielded)
     if run.tables_only and not isinstance(policy, TablePolicy):
         raise AgentError(f"its policy has a memory, and {run.task.suite.title} takes only tables")
-    return policy, _Stored(record_policy(policy, run.task, run.seed), data.fingerprint, seconds)
+    if others := [group for group in task.groups if group not in record]:
+        record |= record_policy(policy, task, run.seed, groups=others)
+    return policy, _Stored(record, data.fingerprint, seconds, curve=curve)
 
 
 def _examined(

@@ -1,9 +1,11 @@
 """The process in which an agent's or an estimator's code runs: `python -m ednet_gym.bench.worker`.
 
-A request is a pickled method name and its arguments. That code may be a stranger's, so a reply is
-never a pickle: it is a line of JSON, followed by the bytes of an array if the line has a `shape`.
+Its owner, in `processes.py`, sends requests. A request is the pickled name of a method of `_Server`
+with its arguments. The code that runs here may be a stranger's, so a reply is never a pickle. It is
+a line of JSON, followed by the bytes of an array if that line has a `shape`.
 """
 
+import errno
 import json
 import math
 import os
@@ -12,9 +14,9 @@ import random
 import sys
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -22,6 +24,7 @@ import numpy as np
 
 from ednet_gym.agents.loading import USER_FILE, beside, load_function
 from ednet_gym.agents.registry import Agent
+from ednet_gym.bench.snapshot import save_random_states, snapshot
 from ednet_gym.core.errors import EdNetError, import_extra
 from ednet_gym.core.policies import Policy, TablePolicy
 from ednet_gym.core.simulator import Step
@@ -32,6 +35,12 @@ from ednet_gym.datasets.dataset import Dataset
 Reply: TypeAlias = tuple[dict[str, Any], Array | None]
 
 _MAX_ERROR = 5000  # characters
+_EXHAUSTED = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE),
+    *(errno.ENFILE, errno.EAGAIN, errno.EIO),
+}
+# PyTorch and `threading` raise a RuntimeError, which only its text tells from other faults.
+_EXHAUSTED_TEXTS = ("can't allocate memory", "out of memory", "bad_alloc", "can't start new thread")
 
 
 class _Server:
@@ -41,17 +50,20 @@ class _Server:
     data: Dataset
 
     def __init__(self) -> None:
-        self.path = Path()  # of the code that runs
+        self.path = Path()  # the file whose code is running
+        self._training: Iterator[Any] = iter(())  # a `train` that is paused at a yield
+        self._restorers: list[Callable[[], object]] = []
         self._imports = ExitStack()
 
     def start(self) -> Reply:
         return {}, None
 
     def train(self, agent: Agent, data: Dataset, seed: int, params: Mapping[str, Any]) -> Reply:
-        vars(self).pop("policy", None)  # its memory is free for the next
-        self.path = agent.path
+        """Call the agent's `train`. If it is a generator, the owner goes on with `next_policy`."""
+        vars(self).pop("policy", None)  # frees the memory of the previous run
+        self.path, self.data, self._restorers = agent.path, data, []
         if agent.extra:
-            import_extra(agent.extra, agent.extra)  # quietly, before the agent does
+            import_extra(agent.extra, agent.extra)  # hides what the import prints
         random.seed(seed)
         np.random.seed(seed % 2**32)
         if agent.pickled:
@@ -63,11 +75,31 @@ class _Server:
         started = time.perf_counter()
         returned = train(data, seed, **params)
         reply: dict[str, Any] = {"seconds": time.perf_counter() - started}
-        self.policy = policy = as_policy(returned, data)
-        if isinstance(policy, TablePolicy):
-            is_deterministic = np.count_nonzero(policy.table) == len(policy.table)
-            return reply, policy.table.argmax(axis=1) if is_deterministic else policy.table
-        return reply | {"observation": policy.observation, "stateful": policy.stateful}, None
+        if isinstance(returned, Iterator):
+            self._training = returned
+            return reply | {"is_generator": True}, None
+        return self._serve_policy(returned, reply)
+
+    def next_policy(self) -> Reply:
+        """Let `train` run to its next yield. A reply without a `step` means that it has ended."""
+        for restore in self._restorers:  # scoring the previous policy may have drawn numbers
+            restore()
+        started = time.perf_counter()
+        try:
+            yielded = next(self._training)
+        except StopIteration as end:
+            if end.value is not None:
+                raise EdNetError(
+                    "train both yields and returns a value. Yield the final policy too, as "
+                    "(step, policy), and return nothing."
+                ) from None
+            return {"seconds": time.perf_counter() - started}, None
+        seconds, self._restorers = time.perf_counter() - started, save_random_states()
+        step, policy = _step_and_policy(yielded)
+        try:
+            return self._serve_policy(snapshot(policy), {"seconds": seconds, "step": step})
+        except EdNetError as error:
+            raise EdNetError(f"At step {step}: {error}") from None
 
     def reset(self, count: int) -> Reply:
         self.policy.reset(count)
@@ -81,11 +113,19 @@ class _Server:
         self._estimator = self._load(source, False, "estimate", "data, policy")
         return {}, None
 
-    def estimate(self, data: Dataset | None, table: Array) -> Reply:
-        """None stands for the last dataset, on which estimators keep what they have fitted."""
+    def estimate(self, data: Dataset | None, policy: Any) -> Reply:
+        """If `data` is None, use the last dataset again, so that what was fitted to it is kept."""
         if data is not None:
             self.data = data
-        return {}, np.array(estimate_parts(self._estimator(self.data, table)), dtype=float)
+        return {}, np.array(estimate_parts(self._estimator(self.data, policy)), dtype=float)
+
+    def _serve_policy(self, given: Any, reply: dict[str, Any]) -> Reply:
+        """Send a table whole. Any other policy stays here, and answers `reset` and `choose`."""
+        self.policy = policy = as_policy(given, self.data)
+        if isinstance(policy, TablePolicy):
+            is_deterministic = np.count_nonzero(policy.table) == len(policy.table)
+            return reply, policy.table.argmax(axis=1) if is_deterministic else policy.table
+        return reply | {"observation": policy.observation, "stateful": policy.stateful}, None
 
     def _load(self, source: bytes, siblings: bool, name: str, signature: str) -> Any:
         self._imports.close()
@@ -97,8 +137,22 @@ class _Server:
         return load_function(source, self.path, name, signature)
 
 
+def _step_and_policy(yielded: Any) -> tuple[int, Any]:
+    if not isinstance(yielded, tuple) or len(yielded) != 2:
+        raise EdNetError(
+            f"train must yield pairs (step, policy), and it yielded {type(yielded).__name__}."
+        )
+    step, policy = yielded
+    if not isinstance(step, Integral) or isinstance(step, bool):
+        raise EdNetError(
+            "train must yield pairs (step, policy) in which the step is a whole number, and its "
+            f"step was {step!r:.60}."
+        )
+    return int(step), policy
+
+
 def estimate_parts(result: Any) -> tuple[Any, ...]:
-    """The value, low and high of a number, such a triple, an `Estimate` or None."""
+    """Return `(value, low, high)`, given such a triple, a number, an `Estimate` or None."""
     if isinstance(result, tuple | list) and len(result) == 3:
         parts = tuple(result)
     elif hasattr(result, "low"):
@@ -123,6 +177,7 @@ def main() -> None:
             header["lacks_module"] = any(
                 isinstance(e, ImportError) for e in (error, error.__cause__)
             )
+            header["machine_failed"] = _ran_out_of_resources(error)
         with suppress(AttributeError, OSError, ValueError):
             sys.stdout.flush()
         try:
@@ -132,7 +187,7 @@ def main() -> None:
 
 
 def _take_pipes() -> tuple[Any, IO[bytes]]:
-    """Move them off the standard streams, where the agent could read a request or print a reply."""
+    """Move the pipes off the standard streams, so that the agent's input and output miss them."""
     pipes, nothing = (os.dup(0), os.dup(1)), os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
 
@@ -162,6 +217,21 @@ def _described(error: BaseException, path: Path) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [f" ({path.name}, line {f.lineno})" for f in frames if f.filename == str(path)]
     return f"{type(error).__name__}: {error}{lines[-1] if lines else ''}"
+
+
+def _ran_out_of_resources(error: BaseException) -> bool:
+    """Whether this error, or one that led to it, shows a lack of memory, disk space or the like."""
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in chain:
+        chain.append(link)
+        link = link.__cause__ or link.__context__
+    return any(
+        isinstance(one, MemoryError)
+        or (isinstance(one, OSError) and one.errno in _EXHAUSTED)
+        or (isinstance(one, RuntimeError) and any(text in str(one) for text in _EXHAUSTED_TEXTS))
+        for one in chain
+    )
 
 
 def _send(replies: IO[bytes], header: dict[str, Any], array: Array | None) -> None:
