@@ -6,6 +6,7 @@ from .agents.deep import fit_d3rlpy as fit_d3rlpy
 from .agents.deep import train_d3rlpy as train_d3rlpy
 from .bench.api import benchmark as benchmark
 from .bench.results import Results as Results
+from .building import build as build
 from .core.errors import ConvergenceError as ConvergenceError
 from .core.errors import EdNetError as EdNetError
 from .core.registry import load_mdp as load_mdp
@@ -26,4 +27,3 @@ from .tabular.values import policy_iteration as policy_iteration
 from .tabular.values import policy_value as policy_value
 from .tutor import Advice as Advice
 from .tutor import Tutor as Tutor
-from .tutor.build import build as build
