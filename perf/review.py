@@ -29,6 +29,26 @@ def episode_time() -> Callable[[], float]:
     return partial(seconds, run)
 
 
+def batches() -> None:
+    """`Dataset.batch` against indexing arrays that hold every observation."""
+    data = ednet_gym.load_dataset("review-random-v0", seed=100)
+    stored = data.batch(slice(None))
+    draws = np.random.default_rng(0).integers(len(data), size=(200, 256))
+
+    def compute() -> None:
+        for rows in draws:
+            data.batch(rows)
+
+    def index() -> None:
+        for rows in draws:
+            _ = [column[rows] for column in stored]
+
+    times = medians({"ours": partial(seconds, compute), "peer": partial(seconds, index)}, 21)
+    ours, peer = (f"{times[name] / len(draws) * 1e6:.0f} µs" for name in ("ours", "peer"))
+    ratio = times["peer"] / times["ours"]
+    report("`data.batch` of 256 rows, `review`", ours, f"stored observations: {peer}", ratio)
+
+
 def review() -> None:
     rates = medians({name: single_rate(name) for name in (REVIEW, PEER)}, repeats=9)
     shown = (f"{rates[REVIEW] / 1e3:.0f}k/s", f"CartPole: {rates[PEER] / 1e3:.0f}k/s")
@@ -43,3 +63,5 @@ def review() -> None:
     times = medians({"score": partial(seconds, score), "steps": episode_time()}, repeats=21)
     shown = (f"{times['score'] * 1e3:.0f} ms", f"stepping alone: {times['steps'] * 1e3:.0f} ms")
     report("`normalized_score`, `review`", *shown, times["steps"] / times["score"])
+
+    batches()

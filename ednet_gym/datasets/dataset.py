@@ -106,6 +106,10 @@ class Dataset(Spaces):
     def observe(self, rows: Array, kind: str, after: bool = False) -> Array:
         """The observation before each of these steps, or after it. Users call `batch`."""
 
+    def _observe_transitions(self, rows: Array, kind: str) -> list[Array]:
+        """The observations before these steps, and those after them."""
+        return [self.observe(rows, kind), self.observe(rows, kind, after=True)]
+
     def action_masks(self, rows: Array, after: bool = False) -> Array:
         return np.ones((len(rows), self.n_actions), dtype=np.int8)
 
@@ -206,7 +210,7 @@ class Dataset(Spaces):
             (3, 34)
         """
         kind, rows = self.observation_kind(observation), self._row_numbers(rows)
-        before, after = self.observe(rows, kind), self.observe(rows, kind, after=True)
+        before, after = self._observe_transitions(rows, kind)
         return Batch(before, self.actions[rows], self.rewards[rows], after, self.terminated[rows])
 
     def to_pandas(self) -> Any:

@@ -18,7 +18,7 @@ TICKS_A_DAY = 288  # a day's steps are five minutes apart
 MAX_QUESTIONS = 1000
 MAX_STEPS = 1000
 MAX_EXAM_DELAY = 3650
-_ROW = np.dtype((np.void, 4 * len(COLUMNS)))  # a row as one item, which NumPy scatters faster
+ROW = np.dtype((np.void, 4 * len(COLUMNS)))  # a row as one item, which NumPy scatters faster
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Records:
         rows[:, CORRECT] = calendar.log_counts.take(right)
         rows[:, LAST_ANSWER] = 2 * correct - 1
         rows[:, LONGEST_GAP] = np.maximum(rows[:, LONGEST_GAP], gaps * correct)
-        self.rows.view(_ROW).put(cells, rows.view(_ROW))
+        self.rows.view(ROW).put(cells, rows.view(ROW))
         self.last_steps[cells] = self.step
         self.step += 1
         if self.step % calendar.per_day == 0:

@@ -12,30 +12,43 @@ from ednet_gym.core.relabelling import RelabelledPolicy
 from ednet_gym.core.suite import Shuffled
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.dataset import Dataset
-from ednet_gym.suites.review.dataset import ReviewDataset
+from ednet_gym.suites.review.dataset import ComputedObservations, ReviewDataset
+from ednet_gym.suites.review.observations import ObservationTables
 from ednet_gym.suites.review.records import COLUMNS, ReviewSpaces
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BlindDataset(ReviewSpaces, Dataset):
-    """It stores its observations, since what computes them would tell what each column means."""
+class BlindDataset(ComputedObservations):
+    """A Review dataset with no calendar, no outcomes and no names for its columns."""
 
     kind: ClassVar[str] = "blind"
-    columns: ClassVar[Mapping[str, Any]] = {**Dataset.columns, "places": np.int64}
-    other_arrays: ClassVar[Mapping[str, Any]] = {"seen": np.float32, "bounds": np.float32}
+    columns: ClassVar[Mapping[str, Any]] = {**Dataset.columns, "starts": np.int64}
+    other_arrays: ClassVar[Mapping[str, Any]] = {
+        "asked": np.int64,
+        "left": np.float32,
+        "until": np.int16,
+        "elapsed": np.float32,
+        "unasked": np.float32,
+        "bounds": np.float32,
+    }
 
     n_actions: int
-    places: Array  # of each step's observation in `seen`. The one after the step follows it
-    seen: Array
+    starts: Array  # a column here, since a split leaves the tables whole
     bounds: Array
+    # The fields of `ObservationTables`:
+    asked: Array
+    left: Array
+    until: Array
+    elapsed: Array
+    unasked: Array
 
     @classmethod
     def own_fields(cls, model: Any, lengths: Array, recorded: Any) -> dict[str, Any]:
         raise NotImplementedError("A blind dataset is made from another, and never logged.")
 
-    def observe(self, rows: Array, kind: str, after: bool = False) -> Array:
-        seen = self.seen[self.places[rows] + after]
-        return seen.reshape(len(rows), *self.observation_shape(kind))
+    @property
+    def _tables(self) -> ObservationTables:  # type: ignore[override]
+        return ObservationTables(self.asked, self.left, self.until, self.elapsed, self.unasked)
 
     def column_bounds(self) -> Array:
         return self.bounds
@@ -49,10 +62,6 @@ def shuffle(data: ReviewDataset, blind: bool, random: np.random.Generator) -> Sh
     questions, columns = random.permutation(data.n_actions), random.permutation(len(COLUMNS))
     labels = questions.argsort()
     relabelled = replace(data, actions=labels[data.actions])
-    rows, places = np.arange(len(data)), np.arange(len(data)) + data.episodes
-    seen = np.empty((len(data) + data.n_episodes, data.n_actions, len(COLUMNS)), dtype=np.float32)
-    seen[places] = relabelled.observe(rows, "questions")
-    seen[places[data.last] + 1] = relabelled.observe(rows[data.last], "questions", after=True)
     steps: dict[str, Any] = relabelled.arrays | {"outcomes": np.zeros_like(data.outcomes)}
     hidden = BlindDataset(
         **steps,
@@ -60,8 +69,8 @@ def shuffle(data: ReviewDataset, blind: bool, random: np.random.Generator) -> Sh
         step_limit=data.step_limit,
         no_estimate="this dataset supports none" if data.no_estimate else "",
         n_actions=data.n_actions,
-        places=places,
-        seen=seen.take(columns, axis=2),
+        starts=data.starts,
+        **data._tables.relabelled(labels, columns)._asdict(),
         bounds=data.column_bounds().take(columns, axis=1),
     )
     cells = (questions[:, None] * len(COLUMNS) + columns).ravel()
