@@ -2,6 +2,7 @@ from . import networks as networks
 from . import ope as ope
 from . import tabular as tabular
 from ._version import __version__ as __version__
+from .agents.deep import d3rlpy_checkpoints as d3rlpy_checkpoints
 from .agents.deep import fit_d3rlpy as fit_d3rlpy
 from .agents.deep import train_d3rlpy as train_d3rlpy
 from .bench.api import benchmark as benchmark

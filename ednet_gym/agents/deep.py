@@ -1,5 +1,6 @@
 """Training a discrete d3rlpy algorithm on a dataset: seeded, quiet, masked, writing no files."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from ednet_gym.core.errors import EdNetError, import_extra, require_whole
 from ednet_gym.core.types import Array
+from ednet_gym.core.user_policies import remember_syllabus
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.datasets.states import TabularDataset
 
@@ -83,18 +85,54 @@ def fit_d3rlpy(config: Any, data: Dataset, seed: int, steps: int) -> Any:
         >>> learner.grad_step, learner.action_size == data.n_actions
         (10, True)
     """
+    *_, (_, learner) = d3rlpy_checkpoints(config, data, seed, steps, points=1)
+    return learner
+
+
+def d3rlpy_checkpoints(
+    config: Any, data: Dataset, seed: int, steps: int, points: int = 10
+) -> Iterator[tuple[int, Any]]:
+    """Train as `fit_d3rlpy` does, and pause along the way so that the learner can be scored.
+
+    An agent gets a learning curve by writing `yield from d3rlpy_checkpoints(...)` in its `train`.
+
+    Args:
+        config: The config of a discrete Q-learning algorithm or of `DiscreteBC`.
+        data: The dataset to learn from.
+        seed: The seed of the network, the batches, and Python's, NumPy's and PyTorch's generators.
+        steps: The number of gradient updates in all.
+        points: The number of pauses. They are evenly spaced, and the last is at the end.
+
+    Returns:
+        An iterator over pairs of the number of updates so far and the learner. Every pair holds
+        the same learner, which goes on training when you ask for the next pair.
+
+    Raises:
+        EdNetError: The config is of another kind, or a scaler divides by zero.
+
+    Example:
+        >>> import d3rlpy, ednet_gym
+        >>> data = ednet_gym.load_dataset("base-random-v0", seed=100, episodes=5)
+        >>> config = d3rlpy.algos.DQNConfig()
+        >>> [step for step, _ in ednet_gym.d3rlpy_checkpoints(config, data, 0, steps=9, points=3)]
+        [3, 6, 9]
+    """
     require_whole("steps", steps, 1)
+    require_whole("points", points, 1)
     d3rlpy = import_extra("d3rlpy", "d3rlpy")
     d3rlpy.seed(seed)
     learner = _new_learner(d3rlpy, config)
     _fit_scalers(learner, data)
     batches = _Batches(data, learner)
     learner.create_impl(batches.observation_shape, data.n_actions)
+    remember_syllabus(learner, data)
     random = np.random.default_rng(seed)
+    pauses = {steps * point // points for point in range(1, points + 1)}
     for step in range(steps):
         learner.impl.update(batches.at(random.integers(len(data), size=config.batch_size)), step)
-    learner.set_grad_step(steps)
-    return learner
+        if step + 1 in pauses:
+            learner.set_grad_step(step + 1)
+            yield step + 1, learner
 
 
 def _new_learner(d3rlpy: Any, config: Any) -> Any:
@@ -148,21 +186,21 @@ class _Batches:
             )
         return scaled
 
-    def _observations(self, rows: Array, after: bool) -> Any:
-        seen = self._data.observe(rows, self._data.flat_observation, after)
-        if after:  # as in d3rlpy, what follows a termination is a blank observation
-            seen[self._data.terminated[rows]] = 0
+    def _tensor(self, seen: Array) -> Any:
         return self._torch.from_numpy(self._scaled(seen, self._scaler) if self._scaler else seen)
 
     def at(self, rows: Array) -> Any:
+        batch = self._data.batch(rows)
+        batch.next_observations[batch.terminated] = 0  # d3rlpy's own sampler blanks these too
+
         def picked(values: Array) -> Any:
             return self._torch.from_numpy(values.take(rows, axis=0))
 
         return self._batch_type(
-            observations=self._observations(rows, after=False),
+            observations=self._tensor(batch.observations),
             actions=picked(self._actions),
             rewards=picked(self._rewards),
-            next_observations=self._observations(rows, after=True),
+            next_observations=self._tensor(batch.next_observations),
             next_actions=picked(self._next_actions),
             returns_to_go=self._torch.zeros(len(rows), 1),  # no discrete algorithm reads them
             terminals=picked(self._terminals),

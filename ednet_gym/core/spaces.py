@@ -25,6 +25,7 @@ class Spaces(Protocol):
     observation_kinds: ClassVar[tuple[str, ...]]  # the first is an environment's default
     flat_observation: ClassVar[str]  # the kind that is one row of floats, as callables are given
     n_actions: int
+    syllabus: int | None = None  # which set of questions this is, if a suite has several
 
     def observation_space(self, kind: str) -> gymnasium.Space[Any]: ...
 

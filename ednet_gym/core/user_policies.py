@@ -47,6 +47,7 @@ def as_policy(
             raise EdNetError(f"{path}: {error}") from None
     if isinstance(given, type):
         raise EdNetError(f"The policy is a class. Give an object of it: {given.__name__}().")
+    _require_same_syllabus(given, spaces)
     if _is_from("d3rlpy", given):
         return _d3rlpy_policy(given, spaces, observation)
     is_pair = isinstance(given, tuple) and len(given) == 2
@@ -80,6 +81,22 @@ def policy_table(given: Any, spaces: Spaces, observation: str | None = None) -> 
     if not isinstance(policy, TablePolicy):
         raise EdNetError("This needs a table of states, and this suite has none.")
     return policy.table
+
+
+def remember_syllabus(learner: Any, data: Spaces) -> None:
+    """Mark a learner, so that it is never scored on other questions than it learned."""
+    learner.ednet_gym_syllabus = data.syllabus
+
+
+def _require_same_syllabus(given: Any, spaces: Spaces) -> None:
+    learned = getattr(given, "ednet_gym_syllabus", None)
+    if None not in (learned, spaces.syllabus) and learned != spaces.syllabus:
+        raise EdNetError(
+            f"This policy was trained on syllabus {learned}, and would be scored on syllabus "
+            f"{spaces.syllabus}, which has other questions. Score it with the dataset that it was "
+            "trained on, as in normalized_score(policy, data). To test it on other questions on "
+            "purpose, give its predict method as the policy."
+        )
 
 
 class _Steady:

@@ -110,6 +110,10 @@ class Dataset(Spaces):
         """The observations before these steps, and those after them."""
         return [self.observe(rows, kind), self.observe(rows, kind, after=True)]
 
+    def _fit_simulator(self) -> Any:
+        """The suite's own simulator for `ope.model_based`, fitted to these steps, if it has one."""
+        return None
+
     def action_masks(self, rows: Array, after: bool = False) -> Array:
         return np.ones((len(rows), self.n_actions), dtype=np.int8)
 

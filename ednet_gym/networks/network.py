@@ -78,22 +78,15 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
             (2,)
         """
         questions, columns = self.shape
-        if observations.shape[1:] not in (self.shape, (questions * columns,)):
-            raise EdNetError(
-                f"The network takes a batch of observations {self.shape} or "
-                f"({questions * columns},), not a tensor {tuple(observations.shape)}."
-            )
-        if actions is not None and (
-            actions.shape != observations.shape[:1] or actions.is_floating_point()
-        ):
-            raise EdNetError(f"actions must be {len(observations)} whole numbers, in one row.")
+        if not torch.jit.is_tracing():  # an exported network has no Python to check with
+            self._check_shapes(observations, actions)
         # Inputs come first, as (inputs, batch, questions): with so few of them, that is faster.
         rows = observations.reshape(-1, questions, columns).permute(2, 0, 1).contiguous()
         means, embeddings = rows.mean(dim=2, keepdim=True), self.embeddings.T[:, None]
         if actions is not None:
-            rows = rows[:, torch.arange(len(observations)), actions, None]
+            rows = rows[:, torch.arange(rows.shape[1]), actions, None]
             embeddings = self.embeddings[actions].T[..., None]
-        inputs = (rows, means.expand_as(rows), embeddings.expand(-1, len(observations), -1))
+        inputs = (rows, means.expand_as(rows), embeddings.expand(-1, rows.shape[1], -1))
         values = torch.cat(inputs).flatten(1)
         for depth, layer in enumerate(self.layers):
             values = layer.bias[:, None].addmm(layer.weight, values.relu_() if depth else values)
@@ -114,7 +107,39 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
             >>> QuestionNetwork(40).greedy(np.zeros((3, 280))).shape
             (3,)
         """
+        return self._scores(observations).cpu().numpy().argmax(axis=1)
+
+    def softmax(self, observations: Array) -> Array:
+        """The probability of each question, if the scores are logits. This method is a policy too.
+
+        Args:
+            observations: A NumPy batch of the kind "questions" or "flat".
+
+        Returns:
+            A row of probabilities for each observation.
+
+        Example:
+            >>> import numpy as np
+            >>> from ednet_gym.networks import QuestionNetwork
+            >>> QuestionNetwork(4).softmax(np.zeros((1, 28))).tolist()
+            [[0.25, 0.25, 0.25, 0.25]]
+        """
+        return self._scores(observations).softmax(dim=1).cpu().numpy()
+
+    def _scores(self, observations: Array) -> torch.Tensor:
         inputs = torch.tensor(observations).to(self.embeddings)
         with torch.no_grad():
             parts = inputs.split(max(1, _ROWS_AT_ONCE // self.shape[0]))
-            return torch.cat([self(part) for part in parts]).cpu().numpy().argmax(axis=1)
+            return torch.cat([self(part) for part in parts])
+
+    def _check_shapes(self, observations: torch.Tensor, actions: torch.Tensor | None) -> None:
+        questions, columns = self.shape
+        if observations.shape[1:] not in (self.shape, (questions * columns,)):
+            raise EdNetError(
+                f"The network takes a batch of observations {self.shape} or "
+                f"({questions * columns},), not a tensor {tuple(observations.shape)}."
+            )
+        if actions is not None and (
+            actions.shape != observations.shape[:1] or actions.is_floating_point()
+        ):
+            raise EdNetError(f"actions must be {len(observations)} whole numbers, in one row.")

@@ -50,6 +50,8 @@ class ReviewDataset(ComputedObservations):
         require_whole("n_actions", self.n_actions, 1)
         require(self.n_actions <= MAX_QUESTIONS, f"n_actions must be at most {MAX_QUESTIONS:,}")
         object.__setattr__(self, "calendar", Calendar(self.days, self.per_day, self.exam_delay))
+        if self.model:
+            object.__setattr__(self, "syllabus", self.model_options.get("syllabus", 0))
         super().__post_init__()
         require_below("outcomes", self.outcomes, 2)
         require_below("steps", self.steps, self.calendar.steps)
