@@ -1,7 +1,7 @@
 """The equations of a student's memory, which the simulator, the fit and the tutor share."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from numbers import Real
 
 import numpy as np
@@ -9,6 +9,9 @@ import numpy as np
 from ednet_gym.core.arrays import sigmoid
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.types import Array
+
+# Adding this changes no bit of an ordinary stability, and keeps a long run of lapses above zero.
+LEAST_STABILITY = 1e-100
 
 
 @dataclass(frozen=True)
@@ -40,16 +43,23 @@ class ReviewParameters:
     growth: float
     ability_mean: float
     ability_sd: float
-    # These become fields once the simulator's fingerprint leaves out their defaults.
-    decay = 0.5
-    lapse = 1.0
-    link = 0.0
+    decay: float = 0.5
+    lapse: float = 1.0
+    link: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
             low, high = _LIMITS[name]
             if not isinstance(value, Real) or not low <= float(value) <= high:
                 raise EdNetError(f"{name} must be a number from {low} to {high}, not {value!r}.")
+
+    def without_defaults(self) -> dict[str, float]:
+        """The parameters by name, leaving out decay, lapse and link where they have their defaults.
+
+        Fingerprints hash this, so models that were stored without those terms keep theirs.
+        """
+        values = asdict(self)
+        return {f.name: values[f.name] for f in fields(self) if values[f.name] != f.default}
 
     @property
     def scale(self) -> float:
@@ -62,7 +72,7 @@ class ReviewParameters:
 
     def first_stability(self, m: Array | float, standard_z: Array | float) -> Array:
         """A question's stability before it is first asked. `standard_z` is z / spread."""
-        return self.stability * np.exp(m + self.link * standard_z)
+        return self.stability * np.exp(m) * np.exp(self.link * standard_z)
 
     def recall(self, days: Array | float, stability: Array) -> Array:
         """What is left of a memory after `days`. Pass infinity for a question never asked."""
@@ -83,8 +93,8 @@ class ReviewParameters:
 
         A wrong answer always counts as a lapse. A correct first answer changes nothing.
         """
-        if_correct = np.where(recalled > 0, self.grown(stability, recalled), stability)
-        return np.where(correct, if_correct, self.lapse * stability)
+        if_correct = np.exp(self.growth * (1 - recalled) * (recalled > 0))
+        return stability * np.where(correct, if_correct, self.lapse) + LEAST_STABILITY
 
 
 _LIMITS = {
@@ -96,7 +106,7 @@ _LIMITS = {
     "ability_mean": (-20, 20),
     "ability_sd": (0, 10),
     "decay": (0.01, 5),
-    "lapse": (0.01, 10),
+    "lapse": (0.01, 2),
     "link": (-10, 10),
 }
 

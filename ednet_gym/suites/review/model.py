@@ -18,7 +18,7 @@ from ednet_gym.core.sampling import stream, uniforms
 from ednet_gym.core.simulator import LastStep, Simulator, Step
 from ednet_gym.core.types import Array
 from ednet_gym.suites.review import rendering, schedules
-from ednet_gym.suites.review.memory import ReviewParameters, recall
+from ednet_gym.suites.review.memory import LEAST_STABILITY, ReviewParameters
 from ednet_gym.suites.review.records import (
     ATTEMPTS,
     COLUMNS,
@@ -48,7 +48,10 @@ _normal_quantile = NormalDist().inv_cdf
 
 
 class ReviewStudents(NamedTuple):
-    """Only `records` can be observed. Tables have a row a student and a column a question."""
+    """A batch of students. An agent can observe only `records`.
+
+    The tables have a row for each student and a column for each question.
+    """
 
     priors: Array
     stabilities: Array
@@ -60,12 +63,18 @@ class Review(ReviewSpaces, Simulator):
     """A syllabus of questions, and students who learn and forget them. Get one from `load_mdp`.
 
     Attributes:
-        question_ids, easiness: Of each question. Action i asks question i.
-        parameters: `spread`, `ceiling`, `stability`, `stability_sd`, `growth`, `ability_mean` and
-            `ability_sd`.
-        calendar: `days`, `per_day`, `exam_delay`, `exam_day`, `steps`, and each step's `times`.
-        syllabus, reward, students: As given to `load_mdp`.
-        n_actions, gamma: The number of questions, and 1.
+        question_ids: The id of each question. Action i asks question i.
+        easiness: How easy each question is, in logits.
+        parameters: The numbers in the students' equations. They are `spread`, `ceiling`,
+            `stability`, `stability_sd`, `growth`, `ability_mean`, `ability_sd`, `decay`, `lapse`
+            and `link`.
+        calendar: When the steps happen. It has `days`, `per_day`, `exam_delay`, `exam_day`,
+            `steps`, and `times`, which gives each step's time in days.
+        syllabus: The number that chose the questions.
+        reward: The name of the reward.
+        students: Which students are simulated: "original", "strong" or "weak".
+        n_actions: The number of questions.
+        gamma: The discount factor, which is 1.
 
     Example:
         >>> import ednet_gym
@@ -106,16 +115,18 @@ class Review(ReviewSpaces, Simulator):
 
     @cached_property
     def fingerprint(self) -> str:
-        settings = asdict(self.parameters), asdict(self.calendar), self.students, self.reward
-        return content_hash(self.easiness, *settings)
+        parameters, calendar = self.parameters.without_defaults(), asdict(self.calendar)
+        return content_hash(self.easiness, parameters, calendar, self.students, self.reward)
 
     def schedule(self, name: str, interval: float = 8) -> Policy:
-        """A reference schedule, which can be scored like any policy.
+        """Return a reference schedule, which can be scored like any policy.
 
         Args:
-            name: "in_turn", "leitner" or "cramming". Or one that is told what is hidden in each
-                student: "informed", which scores 100, or "least_likely".
-            interval: Leitner's, in days. It doubles with each correct answer.
+            name: The schedules "in_turn", "leitner" and "cramming" see only what an agent sees.
+                The schedules "informed" and "least_likely" are told what is hidden in each
+                student, and "informed" scores 100.
+            interval: Leitner's schedule first waits this many days, and doubles the wait with
+                each correct answer.
 
         Returns:
             A policy.
@@ -135,21 +146,24 @@ class Review(ReviewSpaces, Simulator):
 
     def reset(self, count: int, random: np.random.PCG64) -> ReviewStudents:
         ability, memory = uniforms(random, 2, count).tolist()
-        priors, stability = self._hidden(ability, memory, _normals(random, count, self.n_actions))
-        stabilities = stability.repeat(self.n_actions).reshape(priors.shape)
+        priors, stabilities = self._hidden(ability, memory, _normals(random, count, self.n_actions))
         records = Records(self.calendar, count, self.n_actions)
         return ReviewStudents(priors, stabilities, np.zeros(count), records)
 
     def _hidden(self, ability: list[float], memory: list[float], z: Array) -> tuple[Array, Array]:
-        """Priors and first stabilities, from each student's uniform draws and standard normal z."""
+        """Turn random draws into each student's priors and first stabilities.
+
+        `ability` and `memory` hold one uniform draw for each student. `z` holds a standard normal
+        draw for each student and question.
+        """
         parameters, (low, high) = self.parameters, ABILITY_QUANTILES[self.students]
         # The upper third is drawn as the mirror of the lower, since 1 has no quantile.
         sign, share = (-1 if low else 1), high - low
         deviations = sign * np.array([_normal_quantile(share * u) for u in ability])
         logits = (parameters.ability_mean + parameters.ability_sd * deviations)[:, None]
-        factors = np.exp(parameters.stability_sd * np.array([*map(_normal_quantile, memory)]))
+        m = parameters.stability_sd * np.array([*map(_normal_quantile, memory)])
         priors = parameters.prior(logits + self.easiness, parameters.spread * z)
-        return priors, parameters.stability * factors
+        return priors, parameters.first_stability(m[:, None], z)
 
     def step(self, students: ReviewStudents, actions: Array, random: np.random.PCG64) -> Step:
         parameters, calendar, records = self.parameters, self.calendar, students.records
@@ -159,12 +173,13 @@ class Review(ReviewSpaces, Simulator):
         prior, stability = students.priors.take(cells), students.stabilities.take(cells)
         then = calendar.asked_at.take(records.last_steps.take(cells))
 
-        recalled = recall(now - then, stability)
+        recalled = parameters.recall(now - then, stability)
         correct = uniforms(random, len(cells)) < parameters.probability(prior, recalled)
-        grown = np.where(correct & (recalled > 0), parameters.grown(stability, recalled), stability)
-        lift = recall(calendar.exam_day - now, grown) - recall(calendar.exam_day - then, stability)
+        after = parameters.next_stability(stability, recalled, correct)
+        exam = calendar.exam_day
+        lift = parameters.recall(exam - now, after) - parameters.recall(exam - then, stability)
         gains = np.rint((1 - prior) * (parameters.ceiling * _PRECISION) * lift)
-        students.stabilities.ravel()[cells] = grown
+        students.stabilities.ravel()[cells] = after
         records.add(cells, correct)
 
         rewards, ended = np.zeros(len(cells)), records.step == calendar.steps
@@ -187,14 +202,15 @@ class Review(ReviewSpaces, Simulator):
         return marks
 
     def probabilities(self, students: ReviewStudents, day: float) -> Array:
-        """The true probability of each student answering each question correctly on a day.
+        """Return each student's true probability of answering each question correctly on a day.
 
         Args:
-            students: From `reset`.
-            day: No earlier than their last step.
+            students: These are the students that `reset` returned.
+            day: The day must not be earlier than the students' last step.
 
         Returns:
-            A row a student. On the exam's day, a row's sum is the expected mark.
+            A table with a row for each student and a column for each question. On the exam's day,
+            the sum of a row is that student's expected mark.
 
         Example:
             >>> import ednet_gym, numpy as np
@@ -205,13 +221,13 @@ class Review(ReviewSpaces, Simulator):
         return self.parameters.probability(students.priors, self._recall(students, day))
 
     def expected_gains(self, students: ReviewStudents) -> Array:
-        """What asking each question next would add to the expected mark, on average.
+        """Return how much asking each question next would add to the expected mark, on average.
 
         Args:
-            students: From `reset`, and perhaps stepped since.
+            students: These are the students that `reset` returned. They may have taken steps since.
 
         Returns:
-            A row a student and a column a question.
+            A table with a row for each student and a column for each question.
 
         Example:
             >>> import ednet_gym, numpy as np
@@ -222,15 +238,18 @@ class Review(ReviewSpaces, Simulator):
         parameters, exam = self.parameters, self.calendar.exam_day
         now, stabilities = self.calendar.times[students.records.step], students.stabilities
         recalled = self._recall(students, now)
-        grows = parameters.probability(students.priors, recalled) * (recalled > 0)
-        if_wrong = recall(exam - now, stabilities)
-        if_correct = recall(exam - now, parameters.grown(stabilities, recalled))
-        lift = if_wrong + grows * (if_correct - if_wrong) - self._recall(students, exam)
+        p_correct = parameters.probability(students.priors, recalled)
+        if_wrong, if_correct = (
+            parameters.recall(exam - now, parameters.next_stability(stabilities, recalled, correct))
+            for correct in (False, True)
+        )
+        lift = if_wrong + p_correct * (if_correct - if_wrong) - self._recall(students, exam)
         return (1 - students.priors) * parameters.ceiling * lift
 
     def _recall(self, students: ReviewStudents, day: float) -> Array:
         then = self.calendar.asked_at.take(students.records.last_steps)
-        return recall(day - then.reshape(students.priors.shape), students.stabilities)
+        days = day - then.reshape(students.priors.shape)
+        return self.parameters.recall(days, students.stabilities)
 
     def observe(self, students: ReviewStudents, kind: str) -> Array:
         records = students.records
@@ -262,19 +281,39 @@ class Review(ReviewSpaces, Simulator):
 
 
 class ReviewStudent:
-    """`Review.step` and `Records` for one student, in plain Python.
+    """One simulated student. This repeats `Review.step` in plain Python, which is faster for one.
 
-    An observation is one gather from a list of its distinct values: each question's own four, and
-    then those of the calendar's moment, which all questions share.
+    Each question has a hidden prior b and a stability S. Asking it t days after it was last asked
+    (t is infinite the first time) follows these equations::
+
+        recall        r = (1 + t / S) ** -decay
+        P(correct)    p = b + (1 - b) * ceiling * r
+        if wrong      S becomes S * lapse
+        if correct    S becomes S * exp(growth * (1 - r)), except on the first attempt
+        gain          (1 - b) * ceiling * (r on the exam's day, after this step less before it)
+
+    An observation has a row for each question, with these columns::
+
+        0  log(1 + attempts)                      4  log(1 + longest gap before a correct answer)
+        1  log(1 + correct answers)               5  the share of the study days that is left
+        2  the last answer: 1, -1, or 0 if none   6  the step's place within its day
+        3  log(1 + days since last asked)
+
+    Rewriting all of those numbers on every step would be slow, so each distinct number is kept
+    once, in `_values`. It starts with columns 0, 1, 2 and 4 of each question, which only an answer
+    to that question changes. The rest comes from the calendar: column 3 for a question that was
+    last asked at each step, and then columns 5 and 6. `_places` has the shape of an observation and
+    holds indexes into `_values`, so an observation is `_values[_places]`.
     """
 
     def __init__(self, model: Review, kind: str, random: np.random.Generator) -> None:
         count, self._model, self._step, self._unpaid = model.n_actions, model, 0, 0
         ability, memory = random.random() or 0.5, random.random() or 0.5  # 0 has no quantile
-        priors, stability = model._hidden([ability], [memory], random.standard_normal(count))
+        priors, stabilities = model._hidden([ability], [memory], random.standard_normal(count))
         self._priors: list[float] = priors[0].tolist()
-        # Of each question: stability, when last asked, attempts, correct answers, longest gap.
-        self._records = [(stability.item(), -math.inf, 0, 0, 0.0)] * count
+        # A record holds a question's stability, the day when it was last asked, its attempts, its
+        # correct answers and column 4.
+        self._records = [(first, -math.inf, 0, 0, 0.0) for first in stabilities[0].tolist()]
         self._shared = slice(_OWN * count, None)
         self._values: Any = np.zeros(_OWN * count + len(model.calendar.moments[0][1]), np.float32)
         self._values[self._shared] = model.calendar.moments[0][1]
@@ -289,19 +328,22 @@ class ReviewStudent:
         self, action: int, random: np.random.Generator
     ) -> tuple[Array, Array, int, int, float, bool]:
         model, values, step = self._model, self._values, self._step
-        calendar, ceiling = model.calendar, model.parameters.ceiling
+        calendar, parameters = model.calendar, model.parameters
+        ceiling, power = parameters.ceiling, -parameters.decay
         if step == calendar.steps:
             raise _episode_over()
         now, exam, prior = calendar.moments[step][0], calendar.exam_day, self._priors[action]
         stability, then, attempts, right, longest = self._records[action]
 
-        recalled = (1 + (now - then) / stability) ** -0.5
+        recalled = (1 + (now - then) / stability) ** power
         correct = 1 if random.random() < prior + (1 - prior) * ceiling * recalled else 0
-        before = (1 + (exam - then) / stability) ** -0.5
-        if correct and attempts:
-            stability *= math.exp(model.parameters.growth * (1 - recalled))
+        before = (1 + (exam - then) / stability) ** power
+        if not correct:
+            stability = stability * parameters.lapse + LEAST_STABILITY
+        elif attempts:
+            stability *= math.exp(parameters.growth * (1 - recalled))
             longest = max(longest, math.log1p(now - then))
-        lift = (1 + (exam - now) / stability) ** -0.5 - before
+        lift = (1 + (exam - now) / stability) ** power - before
         self._unpaid += round((1 - prior) * ceiling * _PRECISION * lift)
 
         attempts, right = attempts + 1, right + correct
@@ -334,7 +376,7 @@ class ReviewStudent:
 
 @lru_cache(maxsize=8)
 def _first_places(questions: int, steps: int) -> Array:
-    """Where a new `ReviewStudent` finds each number of an observation among its values."""
+    """Return `ReviewStudent._places` for a student who has been asked nothing."""
     places = np.empty((questions, len(COLUMNS)), dtype=np.intp)
     own = np.arange(_OWN * questions).reshape(questions, _OWN)
     places[:, [ATTEMPTS, CORRECT, LAST_ANSWER, LONGEST_GAP]] = own

@@ -2,17 +2,21 @@
 
 import math
 
+import numpy as np
+
 
 class PlainStudent:
     def __init__(self, parameters, priors, stability):
+        """`stability` is the first stability of all questions, or a list with that of each."""
         self.parameters, self.priors = parameters, list(priors)
-        self.stabilities = [stability] * len(self.priors)
+        self.stabilities = np.broadcast_to(stability, len(self.priors)).tolist()
         self.history = [[] for _ in self.priors]  # of (day, correct)
 
     def recall(self, question, day):
         if not self.history[question]:
             return 0.0
-        return (1 + (day - self.history[question][-1][0]) / self.stabilities[question]) ** -0.5
+        days = day - self.history[question][-1][0]
+        return (1 + days / self.stabilities[question]) ** -self.parameters.decay
 
     def probability(self, question, day):
         prior = self.priors[question]
@@ -22,7 +26,9 @@ class PlainStudent:
         return sum(self.probability(question, day) for question in range(len(self.priors)))
 
     def answer(self, question, day, correct):
-        if correct and self.history[question]:
+        if not correct:
+            self.stabilities[question] *= self.parameters.lapse
+        elif self.history[question]:
             forgotten = 1 - self.recall(question, day)
             self.stabilities[question] *= math.exp(self.parameters.growth * forgotten)
         self.history[question].append((day, correct))

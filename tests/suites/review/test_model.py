@@ -1,5 +1,6 @@
 import copy
 import pickle
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -10,21 +11,31 @@ from scipy.special import logit
 
 import ednet_gym
 from ednet_gym import EdNetError
+from ednet_gym.core.model_folder import open_model
 from ednet_gym.core.sampling import uniforms
+from ednet_gym.suites.review.model import Review
+from ednet_gym.suites.review.stored import BUNDLED, read_bank
 from tests.suites.review.oracle import PlainStudent, day_of
 
 ID = "EdNet/Review-Original-v0"
 SMALL = {"questions": 5, "days": 6, "per_day": 4, "exam_delay": 3}
+FLASHCARDS = {"decay": 0.2, "lapse": 0.4, "link": 1.3}
+
+
+def review_with(terms, **options):
+    bank = read_bank(open_model(BUNDLED))
+    return Review(replace(bank, parameters=replace(bank.parameters, **terms)), **options)
 
 
 def plain_students(model, students):
-    pairs = zip(students.priors, students.stabilities[:, 0], strict=True)
+    pairs = zip(students.priors, students.stabilities, strict=True)
     return [PlainStudent(model.parameters, *pair) for pair in pairs]
 
 
 @pytest.mark.parametrize(("options", "exam"), [({}, 33), (SMALL, 8)])
-def test_a_batch_follows_the_equations(options, exam):
-    model, random = ednet_gym.load_mdp(ID, **options), np.random.PCG64(0)
+@pytest.mark.parametrize("terms", [{}, FLASHCARDS])
+def test_a_batch_follows_the_equations(options, exam, terms):
+    model, random = review_with(terms, **options), np.random.PCG64(0)
     days, per_day = model.calendar.days, model.calendar.per_day
     students = model.reset(6, random)
     plain, actions = plain_students(model, students), np.random.default_rng(0)
@@ -48,8 +59,9 @@ def test_a_batch_follows_the_equations(options, exam):
 
 
 @pytest.mark.parametrize(("options", "exam"), [({}, 33), (SMALL, 8)])
-def test_a_single_student_follows_the_equations(options, exam):
-    model, random = ednet_gym.load_mdp(ID, **options), np.random.default_rng(1)
+@pytest.mark.parametrize("terms", [{}, FLASHCARDS])
+def test_a_single_student_follows_the_equations(options, exam, terms):
+    model, random = review_with(terms, **options), np.random.default_rng(1)
     days, per_day = model.calendar.days, model.calendar.per_day
     single = model.new_student("questions", random)
     (student,) = plain_students(model, single.as_batch())
@@ -65,8 +77,33 @@ def test_a_single_student_follows_the_equations(options, exam):
         assert np.array_equal(seen, model.observe(single.as_batch(), "questions")[0])
 
 
-def test_expected_gains_average_over_both_answers():
-    model, random = ednet_gym.load_mdp(ID), np.random.PCG64(3)
+def test_a_link_makes_hard_questions_fade_sooner():
+    plain, linked = review_with({}), review_with({"link": 1.3})
+    before, after = (model.reset(5, np.random.PCG64(0)) for model in (plain, linked))
+    z = logit(after.priors) - linked.parameters.scale * linked.easiness
+    # Differences between a student's questions cancel the student's ability.
+    expected = 1.3 * np.diff(z) / linked.parameters.spread
+    assert np.allclose(np.diff(np.log(after.stabilities / before.stabilities)), expected)
+
+
+def test_a_long_run_of_lapses_leaves_the_rewards_finite():
+    model = review_with({"lapse": 0.01, "ability_mean": -20}, days=100)
+    random, generator = np.random.PCG64(0), np.random.default_rng(0)
+    students, single = model.reset(1, random), model.new_student("flat", generator)
+    for _ in range(300):
+        assert np.isfinite(model.step(students, np.array([0]), random).rewards).all()
+        assert np.isfinite(single.step(0, generator)[4])
+    assert 0 < students.stabilities[0, 0] < 1e-90
+
+
+def test_each_term_changes_the_fingerprint():
+    models = [review_with({name: value}) for name, value in FLASHCARDS.items()]
+    assert len({model.fingerprint for model in (review_with({}), *models)}) == 4
+
+
+@pytest.mark.parametrize("terms", [{}, FLASHCARDS])
+def test_expected_gains_average_over_both_answers(terms):
+    model, random = review_with(terms), np.random.PCG64(3)
     students = model.reset(1, random)
     (student,) = plain_students(model, students)
     for step, action in enumerate([0, 1, 0, 2, 1, 0, 0]):
