@@ -32,7 +32,7 @@ run("build", log, "--contents", catalog, "--course", "--out", "model")
 run("build", log, "--contents", catalog, "--course", "--out", "model", "--force")
 run("recommend", "model", log, "--out", "next.csv")
 run("bench", "constant", "--model", "model", "--task", "narrow", "--seeds", "1", "--out", "results")
-run("submit", "constant", "--name", "mine", "--author", "A", "--into", "boards")
+run("submit", "constant", "--suite", "paper", "--name", "a", "--author", "A", "--into", "boards")
 run("leaderboard", "verify", "boards")
 assert "fcntl" in sys.modules and sys.modules["fcntl"] is None
 """

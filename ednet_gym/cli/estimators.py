@@ -26,12 +26,12 @@ def practice(
     as_json: AsJson = False,
 ) -> None:
     """Judge estimators as the board does, on other datasets than it scores. Tune with this."""
+    from ednet_gym.leaderboard.estimator_views import practice_tables
     from ednet_gym.leaderboard.estimators import practice
-    from ednet_gym.leaderboard.views import estimator_tables, estimator_view
 
     with common.progress_display() as progress:
         standings = practice(estimators, task or [], seeds, progress)
-    common.show(as_json, asdict(standings), estimator_tables(estimator_view(standings, {})))
+    common.show(as_json, asdict(standings), practice_tables(standings))
 
 
 @app.command()
@@ -65,7 +65,7 @@ def submit(
         generated = board.submit(code, details, progress)
     row = next(row for row in generated.standings["rows"] if row["name"] == name)
     folder = board.entry_folder(name)
-    blocks = [generated.view.summary(), common.lines(f"Wrote {folder}.")]
+    blocks = [*generated.view.summaries(), common.lines(f"Wrote {folder}.")]
     common.show(
         as_json, row | {"folder": str(folder)}, [*blocks, shared.how_to_publish(name, board)]
     )
@@ -110,7 +110,7 @@ def update(folder: Folder = LEADERBOARDS, as_json: AsJson = False) -> None:
     for note in move_older_layout(folder):
         typer.echo(common.lines(note), err=True)
     generated = _board(folder).update()
-    common.show(as_json, generated.standings, [generated.view.summary()])
+    common.show(as_json, generated.standings, generated.view.summaries())
 
 
 def _board(folder: Path) -> Any:

@@ -11,15 +11,17 @@ from ednet_gym.cli.common import AsJson, Jobs, Timeout
 from ednet_gym.cli.submit import LEADERBOARDS
 from ednet_gym.core.errors import EdNetError, require_choice, require_whole
 from ednet_gym.core.suite import DEFAULT_TIMEOUT
-from ednet_gym.core.tables import Table, number
+from ednet_gym.core.tables import Table
 
-app = typer.Typer(no_args_is_help=True, help="Check entries, update standings and render pages.")
+app = typer.Typer(no_args_is_help=True, help="Check entries, update standings and write pages.")
 
-Folder = Annotated[Path, typer.Argument(help="The leaderboards' folder.")]
-OneBoard = Annotated[str | None, typer.Option(help="Only this suite's board, or estimators.")]
+Folder = Annotated[Path, typer.Argument(help="The folder that holds the leaderboards.")]
+OneBoard = Annotated[
+    str | None, typer.Option(help="Use only this board, such as review or estimators.")
+]
 TrustCode = Annotated[
     bool,
-    typer.Option("--trust-code", help="Where there is no sandbox, run the entry's code without."),
+    typer.Option("--trust-code", help="Run the entry's code even if there is no sandbox for it."),
 ]
 
 
@@ -31,16 +33,17 @@ def verify(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="Check only this entry, then train it again in a sandbox, on fresh shuffled "
-            "datasets, and record its division.",
+            help="Check only this entry, train it again in a sandbox on fresh datasets, and record "
+            "its division.",
         ),
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(help="Repeat a recorded retraining; by default it is fresh.")
+        int | None, typer.Option(help="Repeat the retraining whose record has this seed.")
     ] = None,
     trust_code: TrustCode = False,
     estimators: Annotated[
-        bool, typer.Option("--estimators", help="Also compute a sample of the built-in estimates.")
+        bool,
+        typer.Option("--estimators", help="Also run the built-in estimators again on a sample."),
     ] = False,
     jobs: Jobs = 1,
     timeout: Timeout = DEFAULT_TIMEOUT,
@@ -75,7 +78,7 @@ def verify(
 
 @app.command()
 def update(folder: Folder = LEADERBOARDS, suite: OneBoard = None, as_json: AsJson = False) -> None:
-    """Write the standings again from the entries' stated scores. An older folder is moved first."""
+    """Write the standings and pages again, from the scores that the entries state."""
     from ednet_gym.leaderboard.folders import find_boards, move_older_layout
 
     for note in move_older_layout(folder):
@@ -84,16 +87,16 @@ def update(folder: Folder = LEADERBOARDS, suite: OneBoard = None, as_json: AsJso
     for board in find_boards(folder, suite):
         generated = board.update()
         documents[board.name] = generated.standings
-        blocks += [common.lines(f"Updated {board.folder}."), generated.view.summary()]
+        blocks += [common.lines(f"Updated {board.folder}."), *generated.view.summaries()]
     common.show(as_json, documents, blocks)
 
 
 @app.command()
 def site(
-    out: Annotated[Path, typer.Option(help="Where to write the pages.")],
+    out: Annotated[Path, typer.Option(help="The folder in which to write the pages.")],
     folder: Folder = LEADERBOARDS,
     manual: Annotated[
-        str | None, typer.Option(help="The built manual: a web address, or its path from --out.")
+        str | None, typer.Option(help="The manual's web address, or its path from --out.")
     ] = None,
     repository: Annotated[
         str | None,
@@ -104,7 +107,7 @@ def site(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write static pages that open from disk and fetch nothing."""
+    """Write the boards as web pages, which also open from disk."""
     from ednet_gym.leaderboard.folders import find_boards
     from ednet_gym.leaderboard.site import write_site
 
@@ -115,16 +118,16 @@ def site(
 
 @app.command()
 def schema(as_json: AsJson = False) -> None:
-    """Print the JSON Schema of entry.json. It is JSON with or without --json."""
+    """Print the JSON Schema of an agent's entry.json."""
     from ednet_gym.leaderboard.entries import entry_schema
 
     common.show(True, entry_schema(), [])
 
 
 def _retrain(boards: list[Any], name: str, trusted: bool, as_json: bool, **options: Any) -> None:
+    from ednet_gym.leaderboard.agent_views import GROUPS, retraining_facts
     from ednet_gym.leaderboard.agents import AgentBoard
     from ednet_gym.leaderboard.retraining import sandbox_for
-    from ednet_gym.leaderboard.views import DIVISIONS, retraining_facts
 
     boards = [board for board in boards if isinstance(board, AgentBoard)]
     require_choice("entry", name, sorted({each for board in boards for each in board.names()}))
@@ -135,16 +138,16 @@ def _retrain(boards: list[Any], name: str, trusted: bool, as_json: bool, **optio
     sandbox = sandbox_for(board.root, trusted)
     with common.progress_display() as progress:
         board.verify(progress, only=name)
-        row, records = board.retrain(name, sandbox, progress=progress, **options)
+        row, labelled, blind = board.retrain(name, sandbox, progress=progress, **options)
 
-    lines = [f"{name} scores {number(row.retrain.submitted)} as submitted."]
-    for (title, fact), record in zip(retraining_facts(row).items(), records, strict=False):
-        lines.append(f"{title}: {fact}. {record.error or ''}".rstrip())
-    lines.append(f"In {board.folder} it is listed as: {DIVISIONS[row.division][0]}.")
+    lines = [f"{title}: {fact}" for title, fact in retraining_facts(row).items()]
+    for title, record in (("The blind run", blind), ("The run with labels", labelled)):
+        if record and record.error:
+            lines.append(f"{title} failed {record.error}")
+    lines.append(f"In {board.folder}, {name} is now listed under: {GROUPS[row.group].title}.")
     document = {"name": name, "suite": board.name, "division": row.division}
-    document |= asdict(row.retrain) | {"scores": records[0].scores}
-    if len(records) > 1:
-        document["blind"] = asdict(row.blind) | {"scores": records[1].scores}
+    document |= asdict(row.retrain) | {"scores": (labelled or blind).scores}
+    document["blind"] = asdict(row.blind) | {"scores": blind.scores}
     common.show(as_json, document, [common.lines(*lines)])
     if row.retrain.status != "passed":
         raise typer.Exit(1)

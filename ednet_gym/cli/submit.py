@@ -1,6 +1,7 @@
 """The `submit` command, and the options that `estimators submit` shares with it."""
 
 import shlex
+import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,46 +13,62 @@ from ednet_gym.cli.benchmark import Fresh, Resume, resume_hint
 from ednet_gym.cli.common import AsJson, Jobs, Timeout
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.files import require_folder
+from ednet_gym.core.registry import SUITES
 from ednet_gym.core.suite import DEFAULT_TIMEOUT
 from ednet_gym.core.tables import interval, number
-from ednet_gym.suites import DEFAULT_SUITE
 
 if TYPE_CHECKING:
     from ednet_gym.agents.registry import Agent
     from ednet_gym.leaderboard.board import Board
+    from ednet_gym.leaderboard.ranking import Place
 
 LEADERBOARDS = Path("leaderboards")
 
-Name = Annotated[str, typer.Option(help="Letters, digits, dots, hyphens and underscores.")]
-Author = Annotated[str, typer.Option(help="Who to credit.")]
+Name = Annotated[
+    str, typer.Option(help="The entry's name, in letters, digits, dots, hyphens and underscores.")
+]
+Author = Annotated[str, typer.Option(help="The person or team that the board credits.")]
 Description = Annotated[
-    str | None, typer.Option(help="By default the first line of the file's docstring.")
+    str | None,
+    typer.Option(help="What the method does. The default is the first line of its docstring."),
 ]
-Link = Annotated[str | None, typer.Option(help="An http(s) link to a paper or code.")]
+Link = Annotated[str | None, typer.Option(help="An http or https link to a paper or to code.")]
 TuningBudget = Annotated[
-    str | None, typer.Option(help="What was tried; by default the file's TUNING_BUDGET.")
+    str | None,
+    typer.Option(help="What you tried while tuning. The default is the file's TUNING_BUDGET."),
 ]
-Into = Annotated[Path, typer.Option(help="The leaderboards' folder.")]
+Into = Annotated[Path, typer.Option(help="The folder that holds the leaderboards.")]
 
 
 def submit(
-    agent: Annotated[str, typer.Argument(help="A file with train(data, seed), or a built-in.")],
+    agent: Annotated[
+        str, typer.Argument(help="A file that defines train(data, seed), or a built-in agent.")
+    ],
     name: Name,
     author: Author,
-    suite: Annotated[str, typer.Option(help="Whose board to enter.")] = DEFAULT_SUITE,
+    suite: Annotated[
+        str | None,
+        typer.Option(help="The board to enter: review, course or paper. Without it you are asked."),
+    ] = None,
     param: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="A keyword of train, which the entry stores."),
+        typer.Option(
+            metavar="NAME=VALUE", help="A keyword argument of train, which the entry stores."
+        ),
     ] = None,
     description: Description = None,
     link: Link = None,
     tuning_budget: TuningBudget = None,
     reference: Annotated[
-        bool, typer.Option("--reference", help="The agent was given the true model: no rank.")
+        bool,
+        typer.Option(
+            "--reference", help="Declare that the agent uses the true model. It then gets no rank."
+        ),
     ] = False,
     into: Into = LEADERBOARDS,
     runs: Annotated[
-        Path | None, typer.Option(help="Store runs here so as to resume, as bench --out does.")
+        Path | None,
+        typer.Option(help="A folder in which to store each finished run, so that you can resume."),
     ] = None,
     resume: Resume = False,
     fresh: Fresh = False,
@@ -59,7 +76,7 @@ def submit(
     timeout: Timeout = DEFAULT_TIMEOUT,
     as_json: AsJson = False,
 ) -> None:
-    """Run every task and seed of a suite, and write a leaderboard entry."""
+    """Train an agent on every task and seed of a suite, and write its leaderboard entry."""
     from ednet_gym.agents.registry import UNDECLARED, find_agent
     from ednet_gym.bench.runs import require_timeout
     from ednet_gym.core.registry import find_suite
@@ -70,6 +87,8 @@ def submit(
     require_folder(runs)
     if (resume or fresh) and runs is None:
         raise EdNetError("--resume and --fresh need --runs, the folder that holds the runs.")
+    if suite is None:
+        suite = _ask_for_suite()
     found = _with_params(find_agent(agent, find_suite(suite)), param or [])
     board = board_in(into, suite)
     details = validated(
@@ -97,12 +116,10 @@ def submit(
         f"Wrote {board.entry_folder(name)}.",
         f"{name} scores {interval(row['score'])}. Its worst task is {worst['task']}, at "
         f"{number(worst['value'])}.",
-        f"It would rank {place}." if place else "As a reference it has no rank.",
+        _placing(place) if place else "It is a reference, so it has no rank.",
     ]
-    if place:
-        lines.append("It gets its division and its rank once a maintainer has retrained it.")
     if row["tuning_budget"] == UNDECLARED:
-        lines.append("Declare your tuning budget: see --tuning-budget.")
+        lines.append("You have not said how you tuned it. Please do, with --tuning-budget.")
     document = row | (asdict(place) if place else {}) | {"folder": str(board.entry_folder(name))}
     common.show(as_json, document, [common.lines(*lines), how_to_publish(name, board)])
 
@@ -119,6 +136,21 @@ def how_to_publish(name: str, board: "Board[Any]") -> str:
         f"  git push -u origin entry-{name}",
         "Then open a pull request from that branch.",
     )
+
+
+def _ask_for_suite() -> str:
+    """There is no default, since a submission to the wrong board can waste hours of training."""
+    choices = ", ".join(SUITES)
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise EdNetError(f"Say which board to enter with --suite. Choose from: {choices}.")
+    return typer.prompt(f"Which suite's board do you want to enter ({choices})?", err=True)
+
+
+def _placing(place: "Place") -> str:
+    text = f"Among all entries, that score would rank {place.rank} of {place.of}."
+    if place.not_separated:
+        text += f" Its interval overlaps with: {', '.join(place.not_separated)}."
+    return f"{text} It gets a rank on the board once a maintainer has retrained it."
 
 
 def _with_params(agent: "Agent", given: list[str]) -> "Agent":

@@ -13,23 +13,25 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from ednet_gym._version import __version__
 from ednet_gym.agents.registry import Agent, read_agent
-from ednet_gym.bench.aggregate import PUBLISHED, Place, published_standings
 from ednet_gym.bench.runs import Run, run_all
 from ednet_gym.bench.sandbox import Sandbox
+from ednet_gym.bench.standings import PUBLISHED, published_standings
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.files import locked, write_files
 from ednet_gym.core.formats import content_hash, json_text, pack_arrays, read_arrays
 from ednet_gym.core.registry import find_suite
 from ednet_gym.core.suite import DEFAULT_TIMEOUT, TABLE, Record, Suite, Task
 from ednet_gym.core.types import Array, Progress
-from ednet_gym.leaderboard import views
+from ednet_gym.leaderboard import agent_views
 from ednet_gym.leaderboard.board import Board, Generated
 from ednet_gym.leaderboard.entries import (
     ENTRY_FILE,
+    MAX_CURVE_POINTS,
     MAX_PARAMS_LENGTH,
     MAX_TEXT_BYTES,
     AgentEntry,
@@ -42,14 +44,19 @@ from ednet_gym.leaderboard.entries import (
     require_size,
     validated,
 )
+from ednet_gym.leaderboard.ranking import Place, place_among
 from ednet_gym.leaderboard.retraining import Retraining, judge, retrain
 from ednet_gym.leaderboard.standings import Row, Standings, make_row, make_standings
 from ednet_gym.scoring.scores import score_record, scored_model
+from ednet_gym.scoring.statistics import Interval
 
 Folder = EntryFolder[AgentEntry]
 Records = dict[tuple[Task, int], Record]  # by task and seed
+Curves = dict[tuple[Task, int], list[tuple[int, float]]]
 
-_ROOM_FOR_JSON, _NPY_HEADER = 100_000, 128  # bytes
+_ROOM_FOR_JSON = 100_000  # bytes for entry.json, apart from its curves
+_ROOM_FOR_POINT = 70  # bytes for one point of a curve
+_NPY_HEADER = 128  # bytes
 
 
 class AgentBoard(Board[AgentEntry]):
@@ -68,9 +75,13 @@ class AgentBoard(Board[AgentEntry]):
         if others := {*entry.tasks, *(run.task for run in entry.runs)} - {*suite.task_names}:
             raise EdNetError(
                 f"{path}: {min(others)!r} is another task or task version than those of this "
-                f"board, which is the {suite.name} suite's."
+                f"board, which belongs to the {suite.name} suite."
             )
-        _require_all_runs(path, [_run_name(run.task, run.seed) for run in entry.runs], suite)
+        # An entry may be older than some of the board's tasks, but a task that it has is whole.
+        if not entry.tasks:
+            raise EdNetError(f"{path} has no tasks.")
+        names = [_run_name(run.task, run.seed) for run in entry.runs]
+        _require_all_runs(path, names, self._tasks_of(entry), suite.seeds)
         groups = suite.tasks[0].groups
         if any(run.scores.keys() != {*groups} for run in entry.runs):
             raise EdNetError(f"{path}: each run needs a score for {', '.join(groups)} students.")
@@ -83,16 +94,17 @@ class AgentBoard(Board[AgentEntry]):
             progress(f"Verifying {self.name}", done, len(folders))
             entry, path = folder.entry, folder.path / ENTRY_FILE
             hashes = {task: stated.model_dump() for task, stated in entry.tasks.items()}
-            if where := first_difference(hashes, _task_hashes(self.suite), "tasks"):
+            current = _task_hashes(self._tasks_of(entry), self.suite.seeds)
+            if where := first_difference(hashes, current, "tasks"):
                 raise EdNetError(
                     f"{path}: the hash at {where} is of another task version. Submit again with "
                     "the current release."
                 )
-            stated = {(run.task, run.seed): run.model_dump() for run in entry.runs}
+            stated = {(run.task, run.seed): run.model_dump(exclude={"curve"}) for run in entry.runs}
             for (task, seed), record in self.records(folder).items():
                 run = f"{task.name}, seed {seed}"
                 try:
-                    true = score(record, task, seed).model_dump()
+                    true = score(record, task, seed).model_dump(exclude={"curve"})
                 except EdNetError as error:
                     raise EdNetError(f"{folder.arrays_path}, {run}: {error}") from None
                 if where := first_difference(stated[task.name, seed], true):
@@ -106,18 +118,18 @@ class AgentBoard(Board[AgentEntry]):
 
     def generate(self, folders: Sequence[Folder]) -> Generated:
         standings = self.standings(folders)
-        view = views.agent_view(standings)
-        return Generated(standings.to_dict(), views.agent_pages(standings, view), view)
+        view = agent_views.board_view(standings)
+        return Generated(standings.to_dict(), agent_views.markdown_pages(standings, view), view)
 
     def standings(self, folders: Sequence[Folder]) -> Standings:
         return make_standings(self.suite, [self.row(folder.entry) for folder in folders])
 
     def row(self, entry: AgentEntry) -> Row:
-        first, blind = (self._retraining(entry, blind) for blind in (False, True))
-        return make_row(entry, self.suite, first, blind)
+        labelled, blind = self._retraining(entry, blind=False), self._retraining(entry, blind=True)
+        return make_row(entry, self.suite, labelled, blind)
 
     def records(self, folder: Folder) -> Records:
-        """A table is stored as TASK_SEED, and a group's trace as TASK_SEED.GROUP."""
+        """Read the policies. A table is named TASK_SEED, and a group's trace TASK_SEED.GROUP."""
         path, suite = folder.arrays_path, self.suite
         stored: dict[str, Record] = {}
         for name, array in read_arrays(path, suite.max_unpacked_bytes).items():
@@ -125,13 +137,16 @@ class AgentBoard(Board[AgentEntry]):
                 raise EdNetError(f"{path}: {name!r:.100} does not hold numbers.")
             run, _, group = name.partition(".")
             stored.setdefault(run, {})[group or TABLE] = array
-        _require_all_runs(path, list(stored), suite)
-        records = {(t, s): stored[_run_name(t.name, s)] for t in suite.tasks for s in suite.seeds}
+        tasks = self._tasks_of(folder.entry)
+        _require_all_runs(path, list(stored), tasks, suite.seeds)
+        records = {(t, s): stored[_run_name(t.name, s)] for t in tasks for s in suite.seeds}
+        needed = "a table"
+        if suite.board_takes_traces:
+            needed += ", or a trace for each group of students"
         for (task, seed), record in records.items():
             are_traces = suite.board_takes_traces and record.keys() == {*task.groups}
             if not are_traces and record.keys() != {TABLE}:
-                traces = ", or a trace for each group of students" * suite.board_takes_traces
-                raise EdNetError(f"{path}: {task.name}, seed {seed} must have a table{traces}.")
+                raise EdNetError(f"{path}: {task.name}, seed {seed} must have {needed}.")
         return records
 
     def submit(
@@ -145,8 +160,8 @@ class AgentBoard(Board[AgentEntry]):
     ) -> tuple[dict[str, Any], Place | None]:
         """Run the agent on every task and seed, and add its entry. `running` is for `run_all`.
 
-        Returns its row of the standings, and its place among this board's entries and the
-        published ones.
+        Returns its row of the standings and its place among this board's entries and the published
+        ones, whatever their divisions. A reference has no place.
         """
         suite, name = self.suite, details.name
         require_size(agent.path, len(agent.source), MAX_TEXT_BYTES)
@@ -155,87 +170,117 @@ class AgentBoard(Board[AgentEntry]):
         published = [] if is_published else published_standings(suite.name)["entries"]
         if any(row["name"].casefold() == name.casefold() for row in published):
             raise EdNetError(f"The name {name!r} is taken by the published board. Choose another.")
-        # It trains as it will be retrained: alone, and with the params that JSON gives back.
+        # Train it as it will be retrained: without the files beside it, and with params from JSON.
         agent = replace(agent, siblings=False, params=_stored_params(agent.params))
 
-        records, seconds = _train(agent, suite, timeout, running)
-        records, arrays = _packed(records, suite, len(agent.source) + _ROOM_FOR_JSON)
-        score = _scorer()
+        records, curves, seconds = _train(agent, suite, timeout, running)
+        json_bytes = _ROOM_FOR_JSON + _ROOM_FOR_POINT * sum(map(len, curves.values()))
+        records, arrays = _packed(records, suite, len(agent.source) + json_bytes)
+        score, runs = _scorer(), []
+        for (task, seed), record in records.items():
+            run = score(record, task, seed).model_dump(exclude_unset=True)
+            if curves[task, seed]:
+                run["curve"] = curves[task, seed]
+            runs.append(run)
         entry = validated(
             AgentEntry,
             **details.model_dump(),
-            format_version=2,
+            format_version=3,
             params=agent.params,
             reference=reference or agent.knows_model,
             versions=_versions(agent.source),
             training_seconds=round(seconds, 2),
             **AgentEntry.hashes(agent.source, arrays),
-            tasks=_task_hashes(suite),
-            runs=[score(record, task, seed) for (task, seed), record in records.items()],
+            tasks=_task_hashes(suite.tasks, suite.seeds),
+            runs=runs,
         )
         standings = self.add(name, entry.files(agent.source, arrays)).standings
-        rivals = {row["name"]: row for row in [*published, *standings["entries"]]}
-        row = rivals.pop(name)
-        return row, None if entry.reference else Place.among([*rivals.values()], row["score"])
+        rows = {row["name"]: row for row in [*published, *standings["entries"]]}
+        row = rows.pop(name)
+        if entry.reference:
+            return row, None
+        rivals = {n: Interval(**each["score"]) for n, each in rows.items() if each["rank"]}
+        return row, place_among(Interval(**row["score"]), rivals)
 
     def retrain(
         self, name: str, sandbox: Sandbox | None, **options: Any
-    ) -> tuple[Row, list[Retraining]]:
-        """Retrain an entry, then blind if it passed, and record both. `options` are `retrain`'s."""
-        folder = self.entry(name)
+    ) -> tuple[Row, Retraining | None, Retraining]:
+        """Retrain an entry and record the result. `options` are passed on to `retrain`.
+
+        The blind retraining comes first. An agent that keeps its score there has passed the harder
+        test, so only the others are trained with the labels too. Returns the entry's row, the
+        record of the labelled retraining if there was one, and the record of the blind one.
+        """
+        folder, suite = self.entry(name), self.suite
         if folder.entry.reference:
             raise EdNetError(f"{name} is a reference, which has no rank and is not retrained.")
-        records = [retrain(folder, self.suite, sandbox, blind=False, **options)]
-        if judge(folder.entry, self.suite, records[0]).status == "passed":
-            records.append(retrain(folder, self.suite, sandbox, blind=True, **options))
-        texts = [json_text(record.model_dump()) for record in records]
+        if missing := self.row(folder.entry).missing_tasks:
+            raise EdNetError(
+                f"{name} has no runs on {', '.join(missing)}, so retraining could not give it a "
+                "rank. Submit it again."
+            )
+        blind, labelled = retrain(folder, suite, sandbox, blind=True, **options), None
+        files = {self._retraining_file(name, blind=True): json_text(blind.model_dump())}
+        labelled_file = self._retraining_file(name, blind=False)
+        if judge(folder.entry, suite, blind).status != "passed":
+            labelled = retrain(folder, suite, sandbox, blind=False, **options)
+            files[labelled_file] = json_text(labelled.model_dump())
         with locked(self.root):
-            write_files({self._retraining_file(name, bool(n)): t for n, t in enumerate(texts)})
+            write_files(files)
+            if labelled is None:  # an earlier verdict must not outlive this one
+                labelled_file.unlink(missing_ok=True)
             self.update()
-        return self.row(folder.entry), records
+        return self.row(folder.entry), labelled, blind
+
+    def _tasks_of(self, entry: AgentEntry) -> tuple[Task, ...]:
+        return tuple(task for task in self.suite.tasks if task.name in entry.tasks)
 
     def _retraining_file(self, name: str, blind: bool) -> Path:
         return self.folder / ("retrained/blind" if blind else "retrained") / f"{name}.json"
 
     def _retraining(self, entry: AgentEntry, blind: bool) -> Retraining | None:
-        """The stored record, unless it is of an earlier submission of that name."""
+        """The stored record, unless it belongs to an earlier submission of the same name."""
         path = self._retraining_file(entry.name, blind)
         if not path.exists():
             return None
         record = read_validated(Retraining, path)
-        counts = {len(record.scores.get(task, [])) for task in self.suite.task_names}
-        if record.error is None and (len(counts) > 1 or counts == {0}):
-            raise EdNetError(f"{path} does not have equally many scores for each task.")
-        return record if record.is_of(entry) else None
+        if not record.is_of(entry):
+            return None
+        if record.error is None and record.scores.keys() != entry.tasks.keys():
+            raise EdNetError(f"{path} does not have scores for the same tasks as its entry.")
+        return record
 
 
 def _run_name(task: str, seed: int) -> str:
     return f"{task}_{seed}"
 
 
-def _require_all_runs(path: Path, names: list[str], suite: Suite) -> None:
-    expected = [_run_name(task, seed) for task in suite.task_names for seed in suite.seeds]
+def _require_all_runs(
+    path: Path, names: list[str], tasks: Sequence[Task], seeds: Sequence[int]
+) -> None:
+    expected = [_run_name(task.name, seed) for task in tasks for seed in seeds]
     if missing := [name for name in expected if name not in names]:
         raise EdNetError(
-            f"{path} is missing {len(missing)} of the {suite.n_runs} runs, first {missing[0]}."
+            f"{path} is missing {len(missing)} of the {len(expected)} runs, such as {missing[0]}."
         )
     if len(names) > len(expected):
         raise EdNetError(f"{path} has {len(names)} runs: some are repeated or not on the board.")
 
 
+def _task_hashes(tasks: Sequence[Task], seeds: tuple[int, ...]) -> dict[str, dict[str, Any]]:
+    return {task.name: _hashes_of(task, seeds) for task in tasks}
+
+
 @cache
-def _task_hashes(suite: Suite) -> dict[str, dict[str, Any]]:
+def _hashes_of(task: Task, seeds: tuple[int, ...]) -> dict[str, Any]:
     return {
-        task.name: {
-            "model": task.mdp().fingerprint,
-            "datasets": [task.dataset(seed).fingerprint for seed in suite.seeds],
-        }
-        for task in suite.tasks
+        "model": task.mdp().fingerprint,
+        "datasets": [task.dataset(seed).fingerprint for seed in seeds],
     }
 
 
 def _scorer() -> Callable[[Record, Task, int], StatedRun]:
-    """Scores a record only once, since many runs give the same one."""
+    """A function that scores each distinct record only once, since many runs give the same one."""
     known: dict[str, dict[str, Any]] = {}
 
     def score(record: Record, task: Task, seed: int) -> StatedRun:
@@ -263,14 +308,14 @@ def _stored_params(params: Mapping[str, Any]) -> dict[str, Any]:
 
 def _train(
     agent: Agent, suite: Suite, timeout: float, running: Mapping[str, Any]
-) -> tuple[Records, float]:
-    """Every run's record, and the seconds that they took. The first failure stops them all."""
+) -> tuple[Records, Curves, float]:
+    """Every run's record and curve, and the seconds that they took. One failure stops them all."""
     runs = [
         Run(agent, task, seed, timeout=timeout, tables_only=not suite.board_takes_traces)
         for task in suite.tasks
         for seed in suite.seeds
     ]
-    records, seconds = {}, 0.0
+    records, curves, seconds = {}, {}, 0.0
     with closing(run_all(runs, **running)) as finished:
         for done in finished:
             result = done.result
@@ -279,9 +324,17 @@ def _train(
                     f"Nothing was submitted: {result.agent} failed on {result.task}, seed "
                     f"{result.seed}: {result.error}{_second_file_advice(agent, result.error)}"
                 )
-            records[result.task, result.seed] = done.record
+            records[done.run.task, result.seed] = done.record
+            curves[done.run.task, result.seed] = _thinned(result.curve)
             seconds += result.seconds
-    return {(run.task, run.seed): records[run.task.name, run.seed] for run in runs}, seconds
+    in_order = {(run.task, run.seed): records[run.task, run.seed] for run in runs}
+    return in_order, curves, seconds
+
+
+def _thinned(curve: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
+    """As many evenly spread points as an entry may hold, with the first and the last among them."""
+    kept = np.linspace(0, len(curve) - 1, min(len(curve), MAX_CURVE_POINTS)).round().astype(int)
+    return [(int(curve[index][0]), round(float(curve[index][1]), 3)) for index in kept]
 
 
 def _second_file_advice(agent: Agent, error: str | None) -> str:
@@ -327,7 +380,7 @@ def _unpacked_bytes(arrays: Mapping[str, Array]) -> int:
 
 
 def _versions(source: bytes) -> dict[str, str]:
-    """Of the libraries that scores rest on, and those that the agent's file imports."""
+    """The versions of the libraries that scores rest on, and of those that the agent imports."""
     imported = set()
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
@@ -338,7 +391,7 @@ def _versions(source: bytes) -> dict[str, str]:
         imported.add("torch")
     libraries = {"gymnasium", "numpy", "scipy"}
     if others := imported - {*libraries, "ednet_gym", *sys.stdlib_module_names}:
-        providers = metadata.packages_distributions()  # which takes a second
+        providers = metadata.packages_distributions()  # slow, so it is asked only when needed
         libraries |= {name for module in others for name in providers.get(module, [])}
     versions = {name: metadata.version(name) for name in sorted(libraries)}
     return {"python": platform.python_version(), "ednet-gym": __version__, **versions}

@@ -1,6 +1,7 @@
 """A board's folder: its entries, the files that follow from them, and verifying both."""
 
 import json
+import shlex
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple
 
-from ednet_gym.bench.aggregate import STANDINGS_FILE
+from ednet_gym.bench.standings import STANDINGS_FILE
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.files import locked, require_ours, write_files, write_folder, write_ours
 from ednet_gym.core.formats import json_text, read_json
@@ -18,7 +19,7 @@ from ednet_gym.leaderboard.views import CHART, PAGE, View
 
 
 class Generated(NamedTuple):
-    """What follows from a board's entries."""
+    """The standings and the pages that are computed from a board's entries."""
 
     standings: dict[str, Any]
     pages: dict[str, str]  # by their names in the board's folder
@@ -27,7 +28,7 @@ class Generated(NamedTuple):
 
 @dataclass(frozen=True)
 class Board(ABC, Generic[Kind]):
-    """`root` is the folder that holds every board. Nothing here runs an entry's code."""
+    """One board, in its own folder under `root`. No method of this class runs an entry's code."""
 
     root: Path
     name: str
@@ -57,7 +58,7 @@ class Board(ABC, Generic[Kind]):
         return self.folder / "entries" / name
 
     def names(self) -> list[str]:
-        """Hidden names are what an interrupted write or a file manager left."""
+        """The entries' names. Hidden files, such as an interrupted write leaves, are ignored."""
         return sorted(path.name for path in self.folder.glob("entries/[!.]*"))
 
     def entry(self, name: str) -> EntryFolder[Kind]:
@@ -77,17 +78,11 @@ class Board(ABC, Generic[Kind]):
         return [self.entry(name) for name in names]
 
     def verify(self, progress: Progress = no_progress, only: str | None = None) -> None:
-        """Raises on the first fault. With `only`, the other entries' figures are believed."""
+        """Raise on the first fault. If `only` names an entry, no other one is recomputed."""
         folders = self.entries()
         self.recompute([each for each in folders if only in (None, each.entry.name)], progress)
-        generated, path = self.generate(folders), self.folder / STANDINGS_FILE
-        stored = read_json(path) if path.exists() else None
-        if where := first_difference(stored, json.loads(json_text(generated.standings))):
-            raise _stale(f"{path} (at {where})")
-        pages = {self.folder / name: text.encode() for name, text in generated.pages.items()}
-        for path, content in (pages | self._project_page(generated.view.top())).items():
-            if not path.is_file() or path.read_bytes().splitlines() != content.splitlines():
-                raise _stale(path)
+        if stale := self._stale_file(folders):
+            raise EdNetError(f"{stale} is stale. Run `ednet-gym leaderboard update`.")
 
     def update(self) -> Generated:
         """Write the standings and the pages afresh."""
@@ -99,18 +94,24 @@ class Board(ABC, Generic[Kind]):
         return generated
 
     def require_room(self, name: str) -> None:
-        """Find before the work whatever would stop an entry of this name from being added."""
-        for taken in self.names():
-            if taken.casefold() == name.casefold():
-                where = self.entry_folder(taken)
-                raise EdNetError(f"The name {name!r} is taken by {where}. Choose another.")
+        """Refuse now, before the long work, if an entry of this name could not be added."""
+        folders = self.entries()
+        for taken in folders:
+            if taken.entry.name.casefold() != name.casefold():
+                continue
+            if self._stale_file(folders):
+                raise EdNetError(
+                    f"{taken.path} already holds this entry, but the board's pages are out of "
+                    "date. That happens when submit is stopped just before it ends. To finish, "
+                    f"run `ednet-gym leaderboard update {shlex.quote(str(self.root))}`."
+                )
+            raise EdNetError(f"The name {name!r} is taken by {taken.path}. Choose another.")
         require_ours(self.folder, {PAGE, STANDINGS_FILE, CHART} - self._derived())
-        self.entries()
 
     def add(self, name: str, files: Mapping[str, bytes]) -> Generated:
         """Add an entry and update the board, or change nothing.
 
-        Under the lock, two submissions at once each see what the other wrote.
+        The lock makes the second of two simultaneous submissions see what the first one wrote.
         """
         with locked(self.root):
             self.require_room(name)
@@ -121,8 +122,20 @@ class Board(ABC, Generic[Kind]):
                 shutil.rmtree(self.entry_folder(name))
                 raise
 
+    def _stale_file(self, folders: Sequence[EntryFolder[Kind]]) -> str | None:
+        """The first generated file that does not follow from these entries, if there is one."""
+        generated, path = self.generate(folders), self.folder / STANDINGS_FILE
+        stored = read_json(path) if path.exists() else None
+        if where := first_difference(stored, json.loads(json_text(generated.standings))):
+            return f"{path} (at {where})"
+        pages = {self.folder / name: text.encode() for name, text in generated.pages.items()}
+        for path, content in (pages | self._project_page(generated.view.top())).items():
+            if not path.is_file() or path.read_bytes().splitlines() != content.splitlines():
+                return str(path)
+        return None
+
     def _derived(self) -> set[str]:
-        """Beside entries, files of these names hold nobody's work, even after a bad merge."""
+        """The files that may always be replaced, since on a board they hold nobody's own work."""
         return {STANDINGS_FILE, CHART} if (self.folder / "entries").is_dir() else set()
 
     def _project_page(self, headline: str) -> dict[Path, bytes]:
@@ -140,7 +153,3 @@ class Board(ABC, Generic[Kind]):
         newline = b"\r\n" if rest.startswith(b"\r") else b"\n"
         between = f"\n\n{headline}\n\n".encode().replace(b"\n", newline)
         return {path: before + opening + between + closing + after} if closing else {}
-
-
-def _stale(what: object) -> EdNetError:
-    return EdNetError(f"{what} is stale. Run `ednet-gym leaderboard update`.")

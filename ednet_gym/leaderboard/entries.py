@@ -13,11 +13,12 @@ from ednet_gym.core.formats import json_text
 from ednet_gym.core.suite import GROUPS, Suite
 
 ENTRY_FILE = "entry.json"
-MAX_TEXT_BYTES = 1_000_000  # of the code, and of the JSON
+MAX_TEXT_BYTES = 1_000_000  # for the code, and also for entry.json
 WEB_ADDRESS = r"^https?://[^\s/][^\s]*$"
 TOLERANCE = 1e-5  # well above a solver's error, and far below a digit that is shown
 
 MAX_PARAMS_LENGTH = 2000
+MAX_CURVE_POINTS = 100  # in one run
 _RULES = {
     "name": "use up to 64 letters, digits, dots, hyphens and underscores, starting and ending "
     "with a letter or digit; a name cannot be a path",
@@ -35,6 +36,10 @@ Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Short = Annotated[str, Field(max_length=100)]
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]  # so that no sum or square overflows
 Params = Annotated[dict[Short, JsonValue], AfterValidator(_short_json)]
+Curve = Annotated[
+    list[tuple[Annotated[int, Field(ge=0, lt=2**63)], Number]],
+    Field(max_length=MAX_CURVE_POINTS, description="Pairs of a step and a normalized score."),
+]
 
 
 class Strict(BaseModel):
@@ -42,7 +47,7 @@ class Strict(BaseModel):
 
 
 class Details(Strict):
-    """What the submitter says."""
+    """The name, the credit and the description that the submitter gives."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]{0,62}[A-Za-z0-9])?$")]
     author: Annotated[str, Field(max_length=200, pattern=r"\S")]
@@ -52,7 +57,10 @@ class Details(Strict):
 
 
 class Entry(Details):
-    """entry.json. Beside it lie the code and its arrays, each hashed in the field STEM_sha256."""
+    """The contents of entry.json, which lies beside a file of code and a file of arrays.
+
+    Each of those has its hash in a field named after it, such as `agent_sha256` for agent.py.
+    """
 
     code_file: ClassVar[str]
     arrays_file: ClassVar[str]
@@ -68,7 +76,7 @@ class Entry(Details):
 
 
 class StatedScore(Strict):
-    """A table's value is exact. A trace's is a mean over students, so it has an interval."""
+    """A tabular policy has an exact value. Any other has a mean over students, with an interval."""
 
     exact: Number | None
     normalized: Number
@@ -78,11 +86,14 @@ class StatedScore(Strict):
 
 
 class StatedRun(Strict):
+    """One run's scores. The curve is the submitter's word, since only the last policy is stored."""
+
     task: Short
     seed: int
     original: StatedScore
     strong: StatedScore | None = None
     weak: StatedScore | None = None
+    curve: Curve = []
 
     @property
     def scores(self) -> dict[str, StatedScore]:
@@ -97,13 +108,13 @@ class TaskHashes(Strict):
 class AgentEntry(Entry):
     """An ednet-gym leaderboard entry: entry.json, beside agent.py and policies.npz.
 
-    Version 1 has no params, and only tables.
+    Version 1 has no params and only tables. Version 3 adds the learning curves.
     """
 
     code_file: ClassVar[str] = "agent.py"
     arrays_file: ClassVar[str] = "policies.npz"
 
-    format_version: Literal[1, 2]
+    format_version: Literal[1, 2, 3]
     params: Annotated[Params, Field(description="The keywords that train was given.")] = {}
     reference: Annotated[bool, Field(description="The agent was given the true model.")]
     versions: Annotated[dict[Short, Short], Field(max_length=100)]
@@ -114,12 +125,13 @@ class AgentEntry(Entry):
     runs: list[StatedRun]
 
     def normalized(self, suite: Suite) -> dict[str, dict[str, list[float]]]:
-        """By group of students, task and seed: in the suite's order, whatever the submitter's."""
+        """The scores by group of students, task and seed, in the suite's order."""
         runs = {(run.task, run.seed): run.scores for run in self.runs}
         return {
             group: {
                 task: [runs[task, seed][group].normalized for seed in suite.seeds]
                 for task in suite.task_names
+                if task in self.tasks
             }
             for group in suite.tasks[0].groups
         }
@@ -195,7 +207,7 @@ def read_validated(schema: type[Schema], path: Path) -> Schema:
 
 
 def validated(schema: type[Schema], **given: Any) -> Schema:
-    """What is about to be submitted."""
+    """Check what is about to be submitted against its schema."""
     try:
         return schema.model_validate(given)
     except ValidationError as error:

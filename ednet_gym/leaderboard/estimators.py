@@ -17,7 +17,7 @@ from ednet_gym.bench.sandbox import Sandbox
 from ednet_gym.core.errors import EdNetError, id_or_path, require_choice, require_whole
 from ednet_gym.core.formats import pack_arrays, read_arrays
 from ednet_gym.core.types import Progress, no_progress
-from ednet_gym.leaderboard import views
+from ednet_gym.leaderboard import estimator_views, views
 from ednet_gym.leaderboard.board import Board, Generated
 from ednet_gym.leaderboard.candidates import PUBLISHED, Candidates
 from ednet_gym.leaderboard.entries import (
@@ -111,9 +111,10 @@ class EstimatorBoard(Board[EstimatorEntry]):
     def generate(self, folders: Sequence[Folder]) -> Generated:
         standings = self.standings(folders)
         profiles = self.profiles(folders, standings)
-        pages = views.estimator_pages(standings, profiles)
         return Generated(
-            rounded(asdict(standings)), pages, views.estimator_view(standings, profiles)
+            rounded(asdict(standings)),
+            estimator_views.markdown_pages(self.name, standings, profiles),
+            estimator_views.board_view(standings, profiles),
         )
 
     def standings(self, folders: Sequence[Folder], tasks: Sequence[str] = ()) -> EstimatorStandings:
@@ -126,7 +127,9 @@ class EstimatorBoard(Board[EstimatorEntry]):
     ) -> Mapping[str, views.Profile]:
         rows = {row.name: row for row in standings.rows}
         return {
-            name: views.estimator_profile(folder, rows[name], is_built_in(name, folder.code))
+            name: estimator_views.profile(
+                self.name, folder, rows[name], is_built_in(name, folder.code)
+            )
             for name, folder in ((folder.entry.name, folder) for folder in folders)
         }
 

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ednet_gym.bench.aggregate import STANDINGS_FILE
+from ednet_gym.bench.standings import STANDINGS_FILE
 from ednet_gym.core.errors import EdNetError, require_choice
 from ednet_gym.core.files import LEDGER, require_folder
 from ednet_gym.core.registry import SUITES

@@ -1,20 +1,26 @@
-"""Training an entry's agent again on fresh, shuffled datasets, and the division that follows."""
+"""Training an entry's agent again on fresh datasets, and the division that follows from that.
+
+There are two kinds of retraining. A blind one shuffles the dataset and removes its labels. A
+labelled one keeps the labels, and hides only which model and seed the dataset came from.
+"""
 
 import secrets
 import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from ednet_gym.agents.registry import read_agent
-from ednet_gym.bench.processes import AgentError, MissingModule, Worker, Workers
+from ednet_gym.bench.processes import AgentError, MachineError, MissingModule, Worker, Workers
 from ednet_gym.bench.sandbox import Sandbox, sandbox_problem
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.suite import Suite, Task
-from ednet_gym.core.types import Array, Progress, no_progress
+from ednet_gym.core.types import Progress, no_progress
 from ednet_gym.leaderboard.entries import (
     AgentEntry,
     EntryFolder,
@@ -25,31 +31,36 @@ from ednet_gym.leaderboard.entries import (
     Strict,
 )
 from ednet_gym.scoring.scores import score_policy
-from ednet_gym.scoring.statistics import overall_score, task_scores
+from ednet_gym.scoring.statistics import overall_score
 
-# In normalized points. They are constants, so that no submission can widen them.
+# The limits are in score points. They are constants, so that no submission can widen them.
 ALLOWED_DROP = 10.0
 ALLOWED_TASK_DROP = 30.0
-MAX_COPIES = 5  # of each task
+# A drop outside this range is too far from the limit for further runs to change the verdict.
+DOUBTFUL_DROPS = (5.0, 30.0)
+MAX_RUNS_PER_TASK = 5
+_RUNS_TO_FAIL_A_TASK = 3  # fewer runs of a single task could all be bad luck
 _FRESH_SEEDS = (1_000_000, 2**31)
 
 Status = Literal["passed", "flagged", "failed", "not run"]
 Division = Literal["general", "domain-knowledge", "unchecked", "rejected", "reference"]
+RunScores = Mapping[str, Sequence[float]]  # the normalized score of each run, by task
 
 
 class Retraining(Strict):
-    """Normalized scores on shuffled copies, by task, for the entry with these hashes and params.
+    """The scores of one retraining, which count only for an entry with these hashes and params.
 
-    Version 1 always has three copies of each task. Version 3 adds the params.
+    Version 1 always has three runs of each task, and version 3 adds the params. From version 4,
+    some tasks may have more runs than others.
     """
 
-    format_version: Literal[1, 2, 3]
+    format_version: Literal[1, 2, 3, 4]
     agent_sha256: Sha256
     policies_sha256: Sha256
     params: Params = {}  # noqa: RUF012 (pydantic copies it)
     seed: int
     scores: dict[Short, Annotated[list[Number], Field(min_length=1)]]
-    error: str | None = None  # why there are no scores
+    error: str | None = None  # what the agent raised, in which case there are no scores
 
     def is_of(self, entry: AgentEntry) -> bool:
         shared = ("agent_sha256", "policies_sha256", "params")
@@ -57,14 +68,26 @@ class Retraining(Strict):
 
 
 @dataclass(frozen=True)
+class FallenTask:
+    """A task on which even the best retrained run is too far below the submitted score."""
+
+    task: str
+    submitted: float
+    best_retrained: float
+
+
+@dataclass(frozen=True)
 class Verdict:
+    """`submitted` and `retrained` are the two scores that were compared."""
+
     status: Status
     submitted: float | None = None
     retrained: float | None = None
+    fallen_tasks: Sequence[FallenTask] = ()
 
 
 def sandbox_for(root: Path, trusted: bool) -> Sandbox | None:
-    """Where a stranger's code runs, out of sight of the boards in `root`."""
+    """The sandbox for a submitter's code, from which the boards in `root` cannot be read."""
     problem = sandbox_problem()
     if problem and not trusted:
         raise EdNetError(
@@ -85,52 +108,63 @@ def retrain(
     seed: int | None = None,
     progress: Progress = no_progress,
 ) -> Retraining:
-    """Train on one copy of each task, and on more while the verdict is in doubt.
+    """Train once on each task, and then again on those tasks that leave the verdict in doubt.
 
-    Most honest agents are within half the allowed drop at once. The others get more copies, so
-    that one unlucky dataset does not decide.
+    An error that the agent raises goes into the record. If the machine is at fault, this raises
+    `EdNetError` and gives no record, since the agent may be sound.
     """
     seed = secrets.randbits(52) if seed is None else seed
     entry, submitted = folder.entry, _submitted(folder.entry, suite)
     agent = read_agent(folder.code_path, entry.name, entry.params)
 
-    def score_copy(worker: Worker, task: Task, copy: int) -> float:
+    def train_and_score(worker: Worker, task: Task, attempt: int) -> float:
         # The agent sees the data and its own seed, and neither tells it the other streams.
-        streams = np.random.SeedSequence([seed, blind, zlib.crc32(task.name.encode()), copy])
+        streams = np.random.SeedSequence([seed, blind, zlib.crc32(task.name.encode()), attempt])
         labels, *others = map(np.random.default_rng, streams.spawn(4))
         data_seed, agent_seed, students_seed = (int(r.integers(*_FRESH_SEEDS)) for r in others)
         shuffled = suite.shuffle(task.dataset(data_seed), blind, labels)
         try:
             policy, _ = worker.train(agent, shuffled.data, agent_seed, timeout)
-            which = {"students_seed": students_seed, "groups": [task.students]}
-            scores = score_policy(shuffled.restore(policy), task, data_seed, **which)
+            scores = score_policy(
+                shuffled.restore(policy),
+                task,
+                data_seed,
+                students_seed=students_seed,
+                groups=[task.students],
+            )
         except MissingModule as error:
             versions = ", ".join(map(" ".join, entry.versions.items()))
             raise EdNetError(
-                f"Nothing was recorded, since {entry.name} needs what is not installed here: "
-                f"{error}. It was submitted with {versions}."
+                f"Nothing was recorded, because {entry.name} needs a package that is not installed "
+                f"here: {error}. It was submitted with {versions}."
+            ) from None
+        except MachineError as error:
+            raise EdNetError(
+                f"Nothing was recorded, because {entry.name} could not finish {task.name} on this "
+                f"machine: {error}. Try again with more memory or disk space, fewer --jobs or a "
+                "longer --timeout."
             ) from None
         except AgentError as error:
             raise AgentError(f"on {task.name}: {error}") from None
         return scores[task.students].normalized
 
     scores: dict[str, list[float]] = {name: [] for name in suite.task_names}
-    failure = None
+    tasks, failure = list(suite.tasks), None
+    activity = f"Retraining {entry.name} {'blind' if blind else 'with labels'}"
     try:
-        # Workers of its own, since a process that has seen labelled data could remember them.
+        # Each retraining has its own workers, since a process could remember labels that it saw.
         with Workers(jobs, sandbox) as workers:
-            for copy in range(MAX_COPIES):
-                activity = f"Retraining {entry.name}{' blind' if blind else ''}, copy {copy + 1}"
-                futures = {t.name: workers.submit(score_copy, t, copy) for t in suite.tasks}
+            for attempt in range(MAX_RUNS_PER_TASK):
+                futures = {t.name: workers.submit(train_and_score, t, attempt) for t in tasks}
                 for done, (name, future) in enumerate(futures.items(), start=1):
                     scores[name].append(future.result())
-                    progress(activity, done, len(futures))
-                if holds_up(submitted, np.array(list(scores.values())), ALLOWED_DROP / 2):
-                    break
+                    progress(f"{activity}, round {attempt + 1}", done, len(futures))
+                doubtful = tasks_in_doubt(submitted, scores)
+                tasks = [task for task in suite.tasks if task.name in doubtful]
     except AgentError as error:
         scores, failure = {}, str(error)[:500]
     return Retraining(
-        format_version=3,
+        format_version=4,
         agent_sha256=entry.agent_sha256,
         policies_sha256=entry.policies_sha256,
         params=entry.params,
@@ -140,38 +174,63 @@ def retrain(
     )
 
 
+def tasks_in_doubt(submitted: RunScores, retrained: RunScores) -> list[str]:
+    """The tasks that deserve another run, so that one unlucky dataset does not decide."""
+    drop = _score(submitted) - _score(retrained)
+    smallest, largest = DOUBTFUL_DROPS
+    if drop > largest:
+        return []
+    if drop > smallest:
+        return list(submitted)
+    return [fallen.task for fallen in _fallen_tasks(submitted, retrained)]
+
+
+def compare(submitted: RunScores, retrained: RunScores) -> Verdict:
+    """Whether the score that ranks an entry held up, both overall and on every task."""
+    fallen = [
+        each
+        for each in _fallen_tasks(submitted, retrained)
+        if len(retrained[each.task]) >= _RUNS_TO_FAIL_A_TASK
+    ]
+    before, after = _score(submitted), _score(retrained)
+    held_up = before - after <= ALLOWED_DROP and not fallen
+    return Verdict("passed" if held_up else "flagged", before, after, fallen)
+
+
 def judge(entry: AgentEntry, suite: Suite, record: Retraining | None) -> Verdict:
     if record is None:
         return Verdict("not run")
     submitted = _submitted(entry, suite)
     if record.error is not None:
-        return Verdict("failed", overall_score(submitted))
-    retrained = np.array([record.scores[task] for task in suite.task_names])
-    status: Status = "passed" if holds_up(submitted, retrained, ALLOWED_DROP) else "flagged"
-    return Verdict(status, overall_score(submitted), overall_score(retrained))
+        return Verdict("failed", _score(submitted))
+    return compare(submitted, record.scores)
 
 
-def holds_up(submitted: Array, retrained: Array, allowed_drop: float) -> bool:
-    """Whether the score that ranks held up, and each task's. The arrays are tasks × runs.
-
-    Acting at random scores 0, so a task's score under 0 claims nothing, and counts as 0.
-    """
-    claimed = np.maximum(task_scores(submitted), 0)
-    drop = np.mean(claimed - np.maximum(task_scores(retrained), 0))
-    # One task has few runs, so the best of them stands for it.
-    task_drops = claimed - np.maximum(retrained.max(axis=1), 0)
-    return bool(drop <= allowed_drop and task_drops.max() <= ALLOWED_TASK_DROP)
-
-
-def division(reference: bool, first: Verdict, blind: Verdict) -> Division:
+def division(reference: bool, fresh: Verdict, blind: Verdict) -> Division:
+    """`fresh` says whether the score was reproduced at all, with or without the labels."""
     if reference:
         return "reference"
-    if first.status in ("flagged", "failed"):
+    if fresh.status in ("flagged", "failed"):
         return "rejected"
-    if "not run" in (first.status, blind.status):
+    if "not run" in (fresh.status, blind.status):
         return "unchecked"
     return "general" if blind.status == "passed" else "domain-knowledge"
 
 
-def _submitted(entry: AgentEntry, suite: Suite) -> Array:
-    return np.array(list(entry.normalized(suite)[suite.tasks[0].students].values()))
+def _fallen_tasks(submitted: RunScores, retrained: RunScores) -> list[FallenTask]:
+    fallen = []
+    for task, runs in submitted.items():
+        # One task has few retrained runs, so the best of them stands for it.
+        before, after = _score({task: runs}), _score({task: [max(retrained[task])]})
+        if before - after > ALLOWED_TASK_DROP:
+            fallen.append(FallenTask(task, before, after))
+    return fallen
+
+
+def _score(runs: RunScores) -> float:
+    """The score that ranks entries. It is taken task by task, as some may have more runs."""
+    return fmean(overall_score(np.array([scores])) for scores in runs.values())
+
+
+def _submitted(entry: AgentEntry, suite: Suite) -> RunScores:
+    return entry.normalized(suite)[suite.tasks[0].students]

@@ -10,6 +10,8 @@ from ednet_gym.leaderboard.agents import AgentBoard
 from ednet_gym.scoring.scores import score_record
 from tests.leaderboard.conftest import FIXTURES, snapshot
 
+SUBMIT = ("submit", "random", "--suite", "paper", "--name", "a", "--author", "A", "--into")
+
 
 @pytest.fixture
 def older(tmp_path):
@@ -20,9 +22,7 @@ def test_the_first_releases_folder_is_moved_and_nothing_is_lost(cli, older):
     (older / "estimators.json").write_text("{}")
     before = sorted(snapshot(older).values())
     assert cli("leaderboard", "verify", older).refused("leaderboard update")
-    assert cli("submit", "random", "--name", "a", "--author", "A", "--into", older).refused(
-        "update"
-    )
+    assert cli(*SUBMIT, older).refused("update")
 
     updated = cli("leaderboard", "update", older, "--json")
     (row,) = updated.json["paper"]["entries"]
@@ -50,7 +50,7 @@ def test_the_second_releases_folder_is_moved_and_its_records_count(cli, tmp_path
     assert list(cli("leaderboard", "verify", root / "paper", "--json").json) == ["paper"]
     assert cli("leaderboard", "verify", root, "--retrain", "myopic").refused("course, paper")
 
-    misplaced = cli("submit", "random", "--name", "a", "--author", "A", "--into", root / "course")
+    misplaced = cli(*SUBMIT, root / "course")
     assert misplaced.refused("is the board 'course'")
     shutil.copytree(root / "course/entries", root / "paper/entries", dirs_exist_ok=True)
     assert cli("leaderboard", "verify", root / "paper").refused("another task", "paper suite")
@@ -104,6 +104,19 @@ def test_stored_entries_and_records_count_without_their_pages(cli, tmp_path, fix
         for row in standings["entries"]
     }
     assert cli("leaderboard", "verify", root).status == 0
+
+
+def test_an_entry_from_before_a_task_was_added_verifies_and_has_no_rank(cli, tmp_path):
+    shutil.copytree(FIXTURES / "v3/boards/review", tmp_path / "review")
+    (row,) = cli("leaderboard", "update", tmp_path, "--json").json["review"]["entries"]
+    assert row["missing_tasks"] == ["review-final-v0", "review-trial-v0"]
+    assert (row["rank"], row["division_rank"], row["retrain"]["status"]) == (None, None, "passed")
+    assert cli("leaderboard", "verify", tmp_path, "--json").json["review"]["verified"] == ["turn"]
+    page = (tmp_path / "review/README.md").read_text("utf-8")
+    assert "## Lacking a task" in page and "| – | turn |" in page
+    assert "| an exam mark | yes |" in page and "| the episode's true gain | no |" in page
+    refused = cli("leaderboard", "verify", tmp_path, "--retrain", "turn", "--trust-code")
+    assert refused.refused("review-trial-v0", "Submit it again")
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,16 @@ from ednet_gym import load_mdp, policy_iteration
 from ednet_gym.bench.sandbox import sandbox_problem
 from ednet_gym.core.suite import Shuffled
 from ednet_gym.leaderboard import retraining
-from ednet_gym.leaderboard.retraining import ALLOWED_DROP, MAX_COPIES, holds_up
+from ednet_gym.leaderboard.retraining import (
+    ALLOWED_DROP,
+    MAX_RUNS_PER_TASK,
+    compare,
+    tasks_in_doubt,
+)
 from ednet_gym.scoring.scores import record_policy
+from ednet_gym.scoring.statistics import overall_score
 from tests.leaderboard.conftest import FIXTURES, edit_json, snapshot
+from tests.toy_suite import AGENT
 
 BASE = ("base-behavior-v0", "base-random-v0")
 LEARNER = """
@@ -69,9 +76,20 @@ def _no_check_of_the_sandbox(monkeypatch):
 PROBLEM = sandbox_problem()
 
 
+@pytest.fixture
+def toy_suite(toy_suite, monkeypatch):
+    """Its classes are in this folder, which the sandbox cannot read."""
+    monkeypatch.setattr(retraining, "sandbox_problem", lambda: "There is none.")
+    return toy_suite
+
+
 def standing(tmp_path):
     (row,) = json.loads((tmp_path / "boards/small/standings.json").read_text())["entries"]
     return row["division"], row["division_rank"]
+
+
+def page(tmp_path, suite="small"):
+    return (tmp_path / "boards" / suite / "README.md").read_text("utf-8")
 
 
 @pytest.mark.skipif(bool(PROBLEM), reason="needs bubblewrap")
@@ -112,8 +130,8 @@ def test_a_pasted_or_looked_up_table_gets_no_rank(
     assert submit(source.format(table=table), "small", "--json").json["score"]["value"] == 100
     finished = retrain("--trust-code")
     result = json.loads(finished.out)
-    assert (finished.status, result["status"], "blind" in result) == (1, status, False)
-    assert all(len(scores) == MAX_COPIES for scores in result["scores"].values())
+    assert (finished.status, result["status"]) == (1, status)
+    assert result["blind"]["status"] != "passed" and "needs the labels" not in page(tmp_path)
     assert standing(tmp_path) == ("rejected", None)
 
 
@@ -162,20 +180,105 @@ def test_the_fixed_students_are_no_use_in_retraining(small_suite, submit, retrai
     assert result["retrained"] < 70
 
 
-def test_scattering_the_submitted_scores_buys_no_tolerance():
-    retrained = np.full((9, 5), 100 - ALLOWED_DROP - 1)
-    for bad_seed in (100, 0, -5000):
-        submitted = np.tile([100, 100, 100, 100, bad_seed], (9, 1))
-        assert not holds_up(submitted, retrained, ALLOWED_DROP)
-        assert holds_up(submitted, retrained + 2, ALLOWED_DROP)
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "raise MemoryError",
+        "raise OSError(errno.ENOSPC, 'No space left on device')",
+        "os.kill(os.getpid(), 9)",
+        "time.sleep(60)",
+    ],
+)
+def test_a_failure_of_the_machine_records_nothing(toy_suite, submit, retrain, tmp_path, failure):
+    source = f"""
+import errno, os, time
+def train(data, seed):
+    if not data.task:
+        {failure}
+    return lambda tallies: tallies.argmax(axis=1)
+"""
+    assert submit(source, "toy").status == 0
+    before = snapshot(tmp_path / "boards")
+    refused = retrain("--trust-code", "--timeout", 1 if "sleep" in failure else 60)
+    assert refused.refused("Nothing was recorded", "this machine")
+    assert snapshot(tmp_path / "boards") == before
 
 
-def test_one_task_that_collapses_is_noticed_even_with_a_bad_seed_to_hide_behind():
-    submitted, retrained = np.full((9, 5), 50.0), np.full((9, 5), 50.0)
+def test_an_agent_that_keeps_its_score_blind_is_trained_once_a_task(
+    cli, toy_suite, submit, retrain, tmp_path
+):
+    assert submit(AGENT, "toy").status == 0
+    records = tmp_path / "boards/toy/retrained"
+    result = retrain("--trust-code").json
+    assert (result["division"], len(result["scores"]["toy-random-v0"])) == ("general", 1)
+    assert [path.parent.name for path in records.rglob("*.json")] == ["blind"]
+    figures = f"{result['submitted']:.1f} as submitted and {result['retrained']:.1f} when retrained"
+    assert figures in page(tmp_path, "toy")
+
+    # A verdict of an earlier retraining does not outlive the next one.
+    shutil.copy(records / "blind/mine.json", records)
+    edit_json(records / "mine.json", lambda record: record.update(scores={}, error="bad luck"))
+    assert "Not reproduced" in cli("leaderboard", "update", tmp_path / "boards").out
+    assert retrain("--trust-code").json == result
+
+
+def test_a_doubtful_drop_gets_every_run(toy_suite, submit, retrain):
+    source = """
+import numpy as np
+def train(data, seed):
+    share = 0 if data.task else 0.3
+    return lambda tallies: (1 - share) * np.eye(3)[tallies.argmax(axis=1)] + share / 3
+"""
+    assert submit(source, "toy").status == 0
+    result = json.loads(retrain("--trust-code").out)
+    assert result["division"] == "rejected"
+    assert len(result["scores"]["toy-random-v0"]) == MAX_RUNS_PER_TASK
+
+
+def by_task(scores):
+    return {f"task {number}": list(runs) for number, runs in enumerate(scores)}
+
+
+def test_only_the_tasks_in_doubt_are_trained_again():
+    submitted = by_task(np.full((8, 5), 60.0))
+    for retrained, expected in [
+        ([56] * 8, []),
+        ([54] * 8, list(submitted)),
+        ([31] * 8, list(submitted)),
+        ([29] * 8, []),
+        ([60] * 7 + [29], ["task 7"]),
+    ]:
+        assert tasks_in_doubt(submitted, by_task(np.array(retrained)[:, None])) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_retraining_compares_the_score_that_ranks(seed):
+    random = np.random.default_rng(seed)
+    submitted, retrained = random.normal(30, 60, (8, 5)), random.normal(30, 60, (8, 2))
+    verdict = compare(by_task(submitted), by_task(retrained))
+    assert verdict.submitted == pytest.approx(overall_score(submitted))
+    assert verdict.retrained == pytest.approx(np.maximum(retrained, 0).mean())
+
+
+def test_the_limit_is_on_the_two_figures_that_are_shown():
+    submitted = by_task([[60, 60], [60, -500]])
+    for drop, status in [(ALLOWED_DROP, "passed"), (ALLOWED_DROP + 0.1, "flagged")]:
+        verdict = compare(submitted, by_task([[60 - drop], [30 - drop]]))
+        assert (verdict.status, verdict.submitted) == (status, 45)
+        assert verdict.retrained == pytest.approx(45 - drop)
+
+
+def test_one_task_that_collapses_is_noticed():
+    submitted, retrained = np.full((9, 5), 40.0), np.full((9, 5), 40.0)
     submitted[0] = [100, 100, 100, 100, 0]
-    assert not holds_up(submitted, retrained, ALLOWED_DROP)
+    verdict = compare(by_task(submitted), by_task(retrained))
+    assert verdict.status == "flagged" and verdict.submitted - verdict.retrained < ALLOWED_DROP
+    assert [vars(fallen) for fallen in verdict.fallen_tasks] == [
+        {"task": "task 0", "submitted": 80, "best_retrained": 40}
+    ]
+    assert compare(by_task(submitted), by_task(retrained[:, :1])).status == "passed"
 
 
 def test_scores_under_zero_neither_fail_an_agent_nor_pay_for_another_tasks_drop():
-    assert holds_up(np.array([[-80.0], [50]]), np.array([[-140.0], [50]]), ALLOWED_DROP)
-    assert not holds_up(np.array([[-500.0], [50]]), np.array([[0.0], [25]]), ALLOWED_DROP)
+    assert compare(by_task([[-80], [50]]), by_task([[-140], [50]])).status == "passed"
+    assert compare(by_task([[-500], [50]]), by_task([[0], [25]])).status == "flagged"

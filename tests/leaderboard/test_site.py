@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from scipy.stats import trim_mean
 
-from ednet_gym.bench.aggregate import PUBLISHED, published_standings
+from ednet_gym.bench.standings import PUBLISHED, published_standings
 from ednet_gym.leaderboard.site import Links
 from tests.conftest import ROOT
 from tests.leaderboard.conftest import edit_json, run

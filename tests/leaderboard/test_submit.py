@@ -1,7 +1,10 @@
 import errno
+import io
 import json
 import os
+import re
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -69,8 +72,8 @@ def test_an_entry_stores_its_parameters_and_stored_runs_need_a_flag(submit, toy_
     options = ("--param", "sign=-1", "--runs", tmp_path / "runs", "--json")
     row = submit(source, "toy", *options).json
     entry = json.loads(Path(row["folder"], "entry.json").read_text())
-    assert entry["params"] == row["params"] == {"sign": -1} and row["score"]["value"] < 0
-    assert entry["format_version"] == 2 and {"python", "numpy"} <= entry["versions"].keys()
+    assert entry["params"] == row["params"] == {"sign": -1} and row["worst_task"]["value"] < 0
+    assert entry["format_version"] == 3 and {"python", "numpy"} <= entry["versions"].keys()
 
     assert submit(source, "toy", *options, name="again").refused("--resume", "--fresh")
     again = submit(source, "toy", *options, "--resume", name="again").json
@@ -87,7 +90,8 @@ def test_probabilities_are_stored_at_a_precision_that_fits_and_scored_as_stored(
     row = submit(SOFTMAX, "small", "--runs", tmp_path / "runs", "--resume", "--json").json
     weights = np.load(Path(row["folder"], "policies.npz"))["course-narrow-v0_0"]
     stored = ednet_gym.normalized_score(weights / weights.sum(axis=1)[:, None], "course-narrow-v0")
-    assert weights.dtype == np.uint8 and row["score"]["value"] == pytest.approx(stored, abs=1e-6)
+    assert weights.dtype == np.uint8
+    assert row["worst_task"]["value"] == pytest.approx(stored, abs=1e-6)
     assert cli("leaderboard", "verify", tmp_path / "boards").status == 0
 
 
@@ -98,10 +102,40 @@ def test_only_a_board_that_takes_traces_takes_a_memory(cli, submit, one_run, tmp
     direct = ednet_gym.normalized_score(namespace["Climb"](), "course-narrow-v0")
     assert row["score"]["value"] == pytest.approx(direct, abs=1e-6) and direct > 30
     retrained = cli("leaderboard", "verify", tmp_path / "boards", "--retrain", "mine", "--seed", 0)
-    assert "Retrained blind: needs the labels" in retrained.out and "failed" not in retrained.out
+    assert "Retrained blind: It needs the labels" in retrained.out and retrained.status == 0
     one_run.board_takes_traces = False
     assert cli("leaderboard", "verify", tmp_path / "boards").refused("must have a table")
     assert submit(STATEFUL, "small", name="other").refused("Nothing was submitted", "table")
+
+
+def test_without_a_suite_submit_asks_or_refuses(cli, toy_suite, tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(AGENT)
+    command = ["submit", tmp_path / "mine.py", "--name", "a", "--author", "A", "--into", tmp_path]
+    assert cli(*command).refused("--suite", "review")
+    terminal = io.StringIO("toy\n")
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stdin", terminal)
+    answered = cli(*command)
+    assert "Which suite" in answered.err and (tmp_path / "toy/entries/a").is_dir()
+    assert "rank 1 of 1" in answered.out
+    assert not re.search("general|domain|division", answered.out, re.IGNORECASE)
+
+
+def test_an_entry_stores_its_curves_with_long_ones_thinned(cli, submit, toy_suite, tmp_path):
+    source = """
+def train(data, seed):
+    for step in range(120):
+        yield step, lambda tallies: -tallies.argmin(axis=1) % 3
+    yield 1000, lambda tallies: tallies.argmax(axis=1)
+"""
+    row = submit(source, "toy", "--json").json
+    stored = json.loads(Path(row["folder"], "entry.json").read_text())["runs"]
+    assert [run["curve"] for run in row["runs"]] == [run["curve"] for run in stored]
+    for run in stored:
+        first, *_, last = run["curve"]
+        assert len(run["curve"]) == 100 and first[0] == 0 and first[1] < 20
+        assert last == [1000, pytest.approx(run["original"]["normalized"], abs=1e-3)]
+    assert cli("leaderboard", "verify", tmp_path / "boards").status == 0
 
 
 def test_an_agent_of_two_files_is_told_what_to_do(submit, toy_suite, tmp_path):
@@ -153,6 +187,10 @@ def test_after_a_kill_an_entry_is_whole_or_absent(cli, boards, tmp_path, monkeyp
         patch.setattr(Path, step, copy_first)
         board.add("second", renamed(board, "second"))
     names = ["first"] if step == "rename" else ["first", "second"]
+    if step == "replace":
+        again = ("random", "--suite", "paper", "--name", "second", "--author", "A", "--into")
+        assert cli("submit", *again, copies[0]).refused("leaderboard update")
+        assert cli("submit", *again, boards).refused("Choose another")
     for killed in copies:
         assert cli("leaderboard", "update", killed).status == 0
         assert cli("leaderboard", "verify", killed, "--json").json == {"paper": {"verified": names}}

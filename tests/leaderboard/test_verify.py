@@ -45,7 +45,7 @@ def test_every_published_entry_fits_the_published_schema(cli):
     validator = jsonschema.Draft202012Validator(schema)
     files = ROOT.glob("leaderboards/course/entries/*/entry.json")
     by_version = {entry["format_version"]: entry for entry in map(json.loads, map(read, files))}
-    assert by_version.keys() == {1, 2}
+    assert by_version.keys() >= {1, 2}
     for entry in by_version.values():
         validator.validate(entry)
         for change in ({"link": "ftp://a"}, {"name": "../a"}, {"extra": 1}):
