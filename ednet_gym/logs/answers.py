@@ -17,7 +17,15 @@ from ednet_gym.logs.clock import find_clock, read_clock
 from ednet_gym.logs.header import Header, key_of, matching
 from ednet_gym.logs.layouts import ROUND_SIGNS
 from ednet_gym.logs.options import ReadOptions, column_option, listed, option_with
-from ednet_gym.logs.report import BLANK_ANSWER, LATER_ATTEMPT, REPEATED, SAME_ANSWER, UNDATED, Tally
+from ednet_gym.logs.report import (
+    BLANK_ANSWER,
+    LATER_ATTEMPT,
+    REPEATED,
+    RESCHEDULED,
+    SAME_ANSWER,
+    UNDATED,
+    Tally,
+)
 from ednet_gym.logs.sources import BadFile, Location
 from ednet_gym.logs.table import LogTable, Text
 
@@ -34,7 +42,7 @@ class Answers:
     rows: pd.DataFrame
     labels: dict[str, Any]
     identities: list[tuple[str, str, str, int]]  # role, such as email, student, value and line
-    tick: int  # see `tick_ms`
+    tick: int  # see `Clock`
     ambiguity: BadFile | None
 
     @property
@@ -87,7 +95,7 @@ def read_answers(
     rows = _without(rows, order.further_skills(rows), SAME_ANSWER, tally)
     if "attempt" in rows:
         order.require_first_attempts_first(rows, table)
-    tick = order.tick_ms(clock) if "timestamp" in rows else 0
+    tick = clock.tick if "timestamp" in rows else 0
     rows = _without(rows, order.repeats(rows, tick), REPEATED, tally)
     if "elapsed_ms" in rows:
         rows = rows.assign(elapsed_ms=tally.clip_times(rows["elapsed_ms"].to_numpy()))
@@ -116,6 +124,10 @@ def _rows_of_answers(
         table["question_id"] = table.text("question_id").joined(table.text("step"), " / ")
     tally.drop("row without a question", has_none & ~(is_empty & nameless))
     table = table.without(has_none)
+    if table.header.has_ratings:
+        is_manual = table.text("correct").matches(r"0([.,]0+)?")
+        tally.drop(RESCHEDULED, is_manual)
+        table = table.without(is_manual)
 
     named = "student_id" in table
     if not named:
@@ -139,12 +151,17 @@ def _rows_of_answers(
 
 def _require_one_student(table: LogTable, options: ReadOptions, tally: Tally) -> None:
     """A log without students is one student's, unless some other column could be naming them."""
-    varies = any(len(text.values) > 1 for text in table.unused().values())
+    headings, known = table.header.headings, set(map(key_of, table.header.layout.bookkeeping))
+    varies = any(
+        len(text.values) > 1 and key_of(headings[place]) not in known
+        for place, text in table.unused().items()
+    )
     if varies and options.columns.get("student_id") != "":
         raise BadFile(
             "the header has no column student_id. The columns found are "
             f"{listed(table.header.headings)}. Name it, as in {column_option('student_id')}. If "
-            f"all the answers are one student's, use {column_option('student_id', '')}."
+            f"all the answers are one student's, use {column_option('student_id', '')}.",
+            assume={"columns": {"student_id": ""}},
         )
     tally.notes.add("A log that names no students is taken as one student's, named after the file.")
 
@@ -177,8 +194,10 @@ def _attempts(table: LogTable) -> Array:
 
 def _identities(table: LogTable, students: Text) -> list[tuple[str, str, str, int]]:
     found = []
-    for role in filter(table.__contains__, ("email", "login", "surname", "group")):
+    for role in filter(table.__contains__, ("email", "login", "surname", "name", "group")):
         text = table.text(role, lower=True)
+        if role == "name" and not _names_students(table, students, text):
+            continue
         is_new = ~pd.DataFrame({"student": students.codes, role: text.codes}).duplicated()
         rows = np.flatnonzero(is_new & ~text.is_missing())
         names, values = (
@@ -186,6 +205,23 @@ def _identities(table: LogTable, students: Text) -> list[tuple[str, str, str, in
         )
         found += [(role, *row) for row in zip(names, values, table.lines[rows], strict=True)]
     return found
+
+
+def _names_students(table: LogTable, students: Text, names: Text) -> bool:
+    """Whether a column of names holds students' names.
+
+    In a table of answers, a column headed just "name" may name the question or the quiz instead.
+    Then every answer to a question has the same name, or students share the names.
+    """
+    if table.header.questions or key_of(table.header.heading("name")) != "name":
+        return True
+    questions = table.text("question_id")
+    rows = pd.DataFrame(
+        {"student": students.codes, "question": questions.codes, "name": names.codes}
+    )
+    names_questions = rows.groupby("question")["name"].nunique().max() == 1
+    is_shared = rows.groupby("name")["student"].nunique().median() > 1
+    return not names_questions and not is_shared
 
 
 def _find_items(ids: Text, is_lecture: Array, contents: Contents | None) -> Array:
@@ -206,7 +242,7 @@ def _outcomes(
     tally: Tally,
 ) -> Array:
     if "correct" in table:
-        outcomes = cells.read_marks(table, options.pass_mark)
+        outcomes = cells.read_marks(table, options.pass_mark, tally)
         if options.pass_mark is not None and (outcomes == 0).any() and not (outcomes == 1).any():
             tally.warnings.add(f"No score in {file.portable} reaches the pass mark.")
         return outcomes

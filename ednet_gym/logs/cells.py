@@ -1,5 +1,6 @@
 """What cells mean, as programs and spreadsheets spell them: numbers, marks, ids and parts."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -11,10 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ednet_gym.core.errors import option
 from ednet_gym.core.tables import unmarked
 from ednet_gym.core.types import Array
 from ednet_gym.logs.header import SEQUENCE_REFUSAL, key_of
 from ednet_gym.logs.options import column_option, option_with
+from ednet_gym.logs.report import Tally
 from ednet_gym.logs.sources import BadFile
 from ednet_gym.logs.table import MISSING, LogTable, Text
 
@@ -26,6 +29,7 @@ UNGRADED = -3  # out of no points: a form's text, or its question for the studen
 RIGHT = ("true", "t", "yes", "y", "correct", "right", "pass", "passed", "\u2713", "\u2714")
 WRONG = ("false", "f", "no", "n", "incorrect", "wrong", "fail", "failed", "\u2717", "\u2718")
 _WORDS = dict.fromkeys(MISSING) | dict.fromkeys(RIGHT, True) | dict.fromkeys(WRONG, False)
+_RATINGS, _AGAIN = (1, 2, 3, 4), 1
 _SCORE = r"^'?(?P<score>.*?) *(?:(?:/|out of|of) *(?P<most>\d[\d.,]*)|(?P<percent>%))?$"
 
 _GROUP_SPACES = "[ '\u2019]"
@@ -85,7 +89,7 @@ def _matches(values: Any, pattern: str) -> Array:
     return np.asarray(pc.match_substring_regex(values, pattern))
 
 
-def read_marks(table: LogTable, pass_mark: float | None) -> Array:
+def read_marks(table: LogTable, pass_mark: float | None, tally: Tally) -> Array:
     """Each row's outcome, from words or from scores. A score with a maximum is a share of it."""
     text = table.text("correct", lower=True)
     table.refuse(text.matches(r"\[?([01][,; ] ?){2,}[01]\]?"), text, SEQUENCE_REFUSAL)
@@ -100,6 +104,14 @@ def read_marks(table: LogTable, pass_mark: float | None) -> Array:
         text,
         subject + " is {}. Write 1 or 0, true or false, or correct or incorrect.",
     )
+    if table.header.has_ratings and pass_mark is None:
+        table.refuse(
+            text.spread(np.isnan(said) & ~np.isin(scores, _RATINGS)),
+            text,
+            subject + " is {}, but a rating runs from 1 (Again) to 4 (Easy). For another scale, "
+            f"give the lowest rating that counts as correct, with {option('pass_mark')}.",
+        )
+        said = np.where(np.isnan(said), scores > _AGAIN, said)
     if pass_mark is None or pass_mark <= 1:
         maxima = np.where(pc.equal(percent, "%"), 100, maxima)
 
@@ -119,18 +131,34 @@ def read_marks(table: LogTable, pass_mark: float | None) -> Array:
     is_share = maxima > 0
     shares = np.divide(scores, maxima, out=scores.copy(), where=is_share).round(9)
     minus_one = (shares == -1) & ~is_share & ~((shares < 0) & (shares != -1)).any()
+    is_score = np.isnan(said) & ~minus_one & (maxima != 0)
     if pass_mark is None:
         shares[is_share] = shares[is_share].clip(0, 1)  # penalties and bonuses
-        table.refuse(
-            (np.isnan(said) & ~minus_one & (maxima != 0) & (shares != 0) & (shares != 1))[codes],
-            text,
-            subject + " is {}, neither full marks nor 0. For partial credit, give the lowest "
-            "score that counts as correct, or the lowest share where the file states a maximum, "
-            f"as in {option_with('pass_mark', 0.5)}.",
-        )
+        _require_whole_marks(table, text, subject, np.where(is_score, shares, np.nan)[codes])
+    else:
+        # A mark that is the word "wrong" stands for a score below every pass mark.
+        seen = np.append(shares[is_score], np.where(said == 0, -np.inf, np.nan))
+        seen = seen[~np.isnan(seen)]
+        tally.scores.update((seen.min(), seen.max()) if len(seen) else ())
     passed = shares >= (1 if pass_mark is None else pass_mark)
     cases = [maxima == 0, ~np.isnan(said), minus_one]
     return np.select(cases, [UNGRADED, said, MINUS_ONE], passed).astype(np.int8).take(codes)
+
+
+def _require_whole_marks(table: LogTable, text: Text, subject: str, scores: Array) -> None:
+    """Refuse partial credit, for which the user must give a pass mark. NaN is not a score."""
+    is_partial = ~np.isnan(scores) & (scores != 0) & (scores != 1)
+    if is_partial.any():
+        lowest, highest = np.nanmin(scores), np.nanmax(scores)
+        example = 0.5 if highest <= 1 else math.ceil((lowest + highest) / 2)
+        table.refuse(
+            is_partial,
+            text,
+            subject + " is {}, neither full marks nor 0. For partial credit, give the lowest "
+            f"score that counts as correct, as in {option_with('pass_mark', example)}. If the file "
+            "states each question's maximum, give a share of that.",
+            assume={"pass_mark": example},
+        )
 
 
 def read_parts(table: LogTable) -> Text:

@@ -1,9 +1,11 @@
 """When each row was answered: finding the column that tells, and reading it as milliseconds."""
 
 import re
+import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -33,6 +35,8 @@ _UNITS: dict[str, Callable[[Array], Array]] = {  # each as milliseconds since 19
         pc.strptime(pc.cast(numbers, pa.string()), "%Y%m%d", "ms", error_is_null=True).cast("int64")
     ),
 }
+_LOCAL_UNITS = ("a spreadsheet's day numbers", "dates such as 20240304")  # these have no zone
+_QUARTER_HOUR_MS = 15 * MINUTE_MS  # A zone's offset only ever changes on a quarter of an hour.
 _LONGEST_LOG_YEARS = 8
 _YEAR_LAST = r"^(?P<first>\d{1,2})(?P<mark>[./-]) ?(?P<second>\d{1,2})[./-] ?(?P<year>\d{4}|\d\d)\b"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -43,6 +47,7 @@ _DATE = (
     rf"|\d\d?\w{{0,2}}\W+{_MONTH}\W+\d\d+|{_MONTH}\W+\d\d?\w{{0,2}}\W+(?:{_TIME}.*)?\d{{4}})"
     r"(?:[t ,].*)?"
 )
+_WITH_ZONE = r".*(?::\d\d(?:[.,]\d+)?|[ap]m|t\d+) ?(?:z|utc|gmt|(?:utc|gmt)?[+-]\d[\d:]*)\b.*"
 _EPOCH = r"[1-3]\d{9}(\d{3})*(\.\d+)?"
 # Dates that are not read: in other languages, without a year or separators, or as day numbers.
 _LIKE_A_DATE = (
@@ -62,12 +67,65 @@ _NOT_OF_THE_ANSWER = re.compile(r".*(birth|enrol|regist|joined|deadline).*|dob|b
 
 @dataclass(frozen=True, eq=False)
 class Clock:
-    stamps: Array  # NaN where there is none
+    """When each row of a table was answered.
+
+    Attributes:
+        stamps: Each row's time in milliseconds since 1970, or NaN if it has none.
+        tick: The finest step that the times show, in milliseconds. It is a day for dates without
+            a time. It is 0 if the stamps are not times at all, and only put the rows in order.
+        note: What the report should say about how the times were read.
+        swapped: If no date shows whether its day or its month comes first, `stamps` takes the day
+            first, and this holds the other reading.
+        ambiguity: The error to raise if those two readings turn out to give different results.
+    """
+
+    stamps: Array
+    tick: int = 0
     note: str = ""
-    is_time: bool = True  # otherwise its numbers only give an order
-    # Where no date shows whether the day comes first: the other reading, and the refusal.
     swapped: Array | None = None
     ambiguity: BadFile | None = None
+
+    @staticmethod
+    def of_times(times: Array, is_local: Array | None = None, note: str = "") -> "Clock":
+        """Make a clock from milliseconds since 1970. `is_local` marks times without a zone."""
+        tick = _tick(times)
+        if is_local is not None and is_local.any():
+            times = times.copy()
+            times[is_local] = from_local(times[is_local])
+        return Clock(times, tick, note)
+
+
+def _tick(times: Array) -> int:
+    for tick in (DAY_MS, MINUTE_MS, 1000):
+        # The first few times usually settle it, which spares a pass over all of them.
+        if not (times[:100] % tick > 0).any() and not (times % tick > 0).any():
+            return tick
+    return 1
+
+
+def from_local(wall: Array) -> Array:
+    """Turn this computer's wall-clock times into true ones. Both are milliseconds since 1970."""
+
+    def offset(seconds: float) -> float:
+        return seconds - (datetime(1970, 1, 1) + timedelta(seconds=seconds)).timestamp()
+
+    distinct, places = np.unique(wall, return_inverse=True)
+    true = distinct - _offsets(distinct, offset)
+    # A time in the hour that is skipped in spring must not end up after the times that follow it.
+    return np.fmin.accumulate(true[::-1])[::-1][places]
+
+
+def to_local(times: Array) -> Array:
+    """Turn true times into this computer's wall-clock times. This undoes `from_local`."""
+    return times + _offsets(times, lambda seconds: time.localtime(seconds).tm_gmtoff)
+
+
+def _offsets(times: Array, offset: Callable[[float], float]) -> Array:
+    """Return each time's offset from UTC in milliseconds. `offset` takes and gives seconds."""
+    # Some systems know no offsets before 1970 or far in the future.
+    known = np.nan_to_num(times).clip(2 * DAY_MS, _YEARS_MS[1])
+    quarters, places = np.unique(known - known % _QUARTER_HOUR_MS, return_inverse=True)
+    return 1000 * np.array([offset(quarter / 1000) for quarter in quarters.tolist()])[places]
 
 
 def find_clock(table: LogTable, students: Array, options: ReadOptions) -> None:
@@ -146,7 +204,7 @@ def _require_row_order(table: LogTable, place: int, students: Array) -> None:
 
 def read_clock(table: LogTable, options: ReadOptions) -> Clock:
     if "timestamp" not in table:
-        return Clock(np.broadcast_to(np.nan, len(table)), is_time=False)
+        return Clock(np.broadcast_to(np.nan, len(table)))
     if pa.types.is_primitive(table.columns["timestamp"].type):
         return _from_numbers(floats(table.columns["timestamp"]), table)
     text = table.text("timestamp")
@@ -172,19 +230,23 @@ def _from_numbers(numbers: Array, table: LogTable) -> Clock:
     """A number's size tells its unit, provided that every number in the column is some date."""
     numbers = np.where(numbers >= 0, numbers, np.nan)
     if table.header.layout.clock_in_ms:
-        return Clock(numbers)
+        return Clock.of_times(numbers)
     stamps, units, unread = numbers.copy(), [], numbers > 0
+    is_local = np.zeros(len(numbers), dtype=bool)
     for unit, convert in _UNITS.items():
         reading = convert(numbers[unread])
         fits = (reading >= _YEARS_MS[0]) & (reading < _YEARS_MS[1])
         if fits.any():
             stamps[unread] = reading
+            is_local[unread] = unit in _LOCAL_UNITS
             unread[unread] = ~fits
             units.append(unit)
     if units and not unread.any():
-        return Clock(stamps, f"The timestamps were read as {' and '.join(units)}.")
+        return Clock.of_times(
+            stamps, is_local, f"The timestamps were read as {' and '.join(units)}."
+        )
     note = "The timestamps are no dates in any usual unit. They only put the answers in order."
-    return Clock(numbers, note if unread.any() else "", is_time=False)
+    return Clock(numbers, note=note if unread.any() else "")
 
 
 def _from_dates(table: LogTable, text: Text, dates: str | None) -> Clock:
@@ -203,7 +265,7 @@ def _from_dates(table: LogTable, text: Text, dates: str | None) -> Clock:
         year_first = pc.replace_substring_regex(year_first, r"^(\d\d-\d\d?-\d)", r"20\1")
         # A lenient parser would swap an impossible month with the day.
         year_first = pc.if_else((second if day_first else first) > 12, "", year_first)
-        return Clock(text.spread(_milliseconds(year_first)))
+        return Clock.of_times(text.spread(_milliseconds(year_first)), ~text.matches(_WITH_ZONE))
 
     if (first > 12).any() or (second > 12).any():
         return read(day_first=bool((first > 12).any()))
@@ -215,6 +277,7 @@ def _from_dates(table: LogTable, text: Text, dates: str | None) -> Clock:
         "ambiguous: no date in the column shows whether the day or the month comes first. Say "
         f"which, with {either('dates')}.",
         table.lines[row],
+        assume={"dates": "day-first"},
     )
     note = (
         "Some dates do not show whether the day comes first. Both readings give the same order, "
@@ -224,7 +287,10 @@ def _from_dates(table: LogTable, text: Text, dates: str | None) -> Clock:
 
 
 def _milliseconds(values: Any) -> Array:
-    """A date with no offset is taken as UTC, even beside a zone's name: CST names three zones."""
+    """Parse dates as milliseconds since 1970, as if those without an offset were in UTC.
+
+    The name of a zone is ignored, because a name such as CST stands for three different zones.
+    """
     values = pc.replace_substring_regex(values, r" ?(?:GMT|UTC)([+-]\d)", r" \1")
     values = pc.replace_substring_regex(values, r"(?i:(:\d\d(?: ?[ap]m)?)) [A-Z]{3,5}\b", r"\1")
     with warnings.catch_warnings(action="ignore"):

@@ -64,7 +64,9 @@ def _answer_steps(
     ids, answers = (column[rows.positions] for column in cells.values())
     times = times[rows.positions]
 
-    marks = read_marks(table, options.pass_mark)[rows.positions] if role == "correct" else None
+    marks = None
+    if role == "correct":
+        marks = read_marks(table, options.pass_mark, tally)[rows.positions]
     blank = contents.is_blank(answers) if marks is None else marks < 0
     tally.drop(BLANK_ANSWER, blank)
     items = ids.spread(contents.questions.find(ids.values))

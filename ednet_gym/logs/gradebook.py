@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from ednet_gym.core.types import Array
 from ednet_gym.logs.catalog import Contents
-from ednet_gym.logs.cells import RIGHT, WRONG, parse_numbers
+from ednet_gym.logs.cells import RIGHT, WRONG, parse_numbers, read_numbers
 from ednet_gym.logs.clock import find_clock
-from ednet_gym.logs.header import is_name, key_of
+from ednet_gym.logs.header import is_name, key_of, question_columns
 from ednet_gym.logs.layouts import GRADEBOOK, MAXIMA, POINTS
 from ednet_gym.logs.options import ReadOptions, column_option, either, listed
 from ednet_gym.logs.report import SUMMARY, Tally
@@ -27,7 +27,8 @@ _SUMMARY = (
     r"|(%|percent|number) correct|(answer )?key|(correct )?answers?|solutions?"
 )
 _MARK = "|".join([r"[01]([.,]0+)?", *RIGHT, *WRONG])
-_ROW_ROLES = ("student_id", "email", "login", "surname", "group", "timestamp", "order_id")
+_ZERO = r"0([.,]0+)?"
+_ROW_ROLES = ("student_id", "email", "login", "surname", "name", "group", "timestamp", "order_id")
 
 
 def unfold(
@@ -47,6 +48,10 @@ def unfold(
     quiz = f"{file.stem}: " if options.quizzes == "different" else ""
     ids = pa.array([quiz + question.ids[0] for question in table.header.questions])
     holds_answers = _holds_answers(table, cells, ids, maxima, contents, options)
+    if "state" in table and not holds_answers:
+        cells = _with_skipped_as_wrong(table, cells, tally)
+    if "n_incorrect" in table:
+        cells = _without_unmarked_essays(table, cells, tally)
 
     rows, columns = np.nonzero(~cells.among("").reshape(width, -1).T)
     kept = {role: table.columns[role] for role in _ROW_ROLES if role in table}
@@ -62,6 +67,58 @@ def _cells(table: LogTable) -> Text:
     """Every question's cells, one column under another."""
     names = (table.header.names[question.marks_place] for question in table.header.questions)
     return table.text(*names, lower=True)
+
+
+def _replaced(cells: Text, where: Array, value: str) -> Text:
+    values = pa.concat_arrays([cells.values, pa.array([value])])
+    return Text.of(values, np.where(where, len(cells.values), cells.codes))
+
+
+def _with_skipped_as_wrong(table: LogTable, cells: Text, tally: Tally) -> Text:
+    """Moodle writes a dash for a skipped question, and grades it 0 once the attempt is finished."""
+    is_finished = table.text("state", lower=True).among("finished")
+    is_skipped = cells.matches("'?-") & np.tile(is_finished, len(table.header.questions))
+    tally.repaired["question skipped in a finished attempt, taken as wrong"] += int(
+        is_skipped.sum()
+    )
+    return _replaced(cells, is_skipped, "0")
+
+
+def _without_unmarked_essays(table: LogTable, cells: Text, tally: Tally) -> Text:
+    """Canvas gives an essay 0 points until it is marked, but does not count it in `n incorrect`.
+
+    So a row has as many unmarked essays as it has zeros beyond that count. The file does not say
+    which questions are essays, so this looks for columns that account for every row's extra zeros.
+    """
+    # The count includes the questions that the catalog leaves out.
+    _, questions = question_columns(table.header.headings, is_long=False)
+    points = Text.stacked([table.text(table.header.names[each.marks_place]) for each in questions])
+    shape = len(questions), len(table)
+    is_graded = np.array([float(question.maximum.replace(",", ".")) > 0 for question in questions])
+    zeros = points.matches(_ZERO).reshape(shape) & is_graded[:, None]
+    incorrect = read_numbers(table, "n_incorrect")
+    extra = np.nan_to_num(zeros.sum(axis=0) - incorrect).clip(min=0)
+    if not extra.any():
+        return cells
+
+    # A zero in a row without extra ones is a wrong answer, so its question is not an essay.
+    suspects = zeros & ~zeros[:, extra == 0].any(axis=1, keepdims=True)
+    certain_essays = suspects[:, suspects.sum(axis=0) == extra].any(axis=1)
+    never_scored = points.matches(f"{_ZERO}|").reshape(shape).all(axis=1)
+    for is_essay in (certain_essays, never_scored):
+        unmarked = zeros & is_essay[:, None]
+        if (unmarked.sum(axis=0) == extra).all():
+            by_place = {each.place: row for each, row in zip(questions, unmarked, strict=True)}
+            left_out = np.concatenate([by_place[each.place] for each in table.header.questions])
+            tally.drop("essay that is not marked yet", left_out)
+            return _replaced(cells, left_out, "")
+    raise BadFile(
+        "the row has more zeros than its n incorrect, so some are essays that are not marked yet, "
+        "and the file does not show which. Mark them and export again, or delete their columns. "
+        f"To take every zero as wrong, use {column_option('n_incorrect', '')}.",
+        table.lines[extra.argmax()],
+        assume={"columns": {"n_incorrect": ""}},
+    )
 
 
 def _without_summaries(table: LogTable, tally: Tally) -> tuple[LogTable, Array]:
@@ -142,7 +199,8 @@ def _holds_answers(
     if cells.all_match(mark) and (has_keys or cells.matches("true|false|yes|no|[tfyn]").any()):
         raise BadFile(
             "the cells may be marks, or chosen answers for a catalog's correct_answer to mark. "
-            f"Say which, with {either('cells')}."
+            f"Say which, with {either('cells')}.",
+            assume={"cells": "answers" if has_keys else "marks"},
         )
     return has_keys
 
@@ -158,6 +216,7 @@ def _refuse_namesakes(table: LogTable, options: ReadOptions) -> None:
             students,
             "{} has several rows. If they are different students, tell their names apart. If they "
             f"are one student's attempts, in order, use {column_option('student_id', heading)}.",
+            assume={"columns": {"student_id": heading}},
         )
 
 

@@ -9,7 +9,9 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import Any
 
+from ednet_gym.core.errors import option
 from ednet_gym.logs.layouts import (
     CANVAS,
     GOOGLE_FORMS,
@@ -20,7 +22,14 @@ from ednet_gym.logs.layouts import (
     Heading,
     Layout,
 )
-from ednet_gym.logs.options import column_option, encoding_advice, listed, option_with
+from ednet_gym.logs.options import (
+    column_option,
+    column_options,
+    either,
+    encoding_advice,
+    listed,
+    option_with,
+)
 from ednet_gym.logs.sources import MAX_LINE_BYTES, BadFile
 
 MAX_TITLE_LINES = 50
@@ -35,6 +44,7 @@ _MAXIMUM = re.compile(
     rf"({_NUMBER})(?:{_UNIT})?[)\]]?|(.+?) ?[(\[:-] ?({_NUMBER}){_UNIT}[)\]]?",
     re.IGNORECASE,
 )
+_SLASHED_DATE = re.compile(rb"\b\d\d?/\d\d?/\d\d")
 # A count above lines of ids and of marks, or a list of marks in one cell.
 _SEQUENCES = re.compile(rb'\A(\w+,)?\d+,*\n(.*\n){1,4}?([01],)+[01],*\n|["\[]([01], ?){2,}[01]')
 SEQUENCE_REFUSAL = (
@@ -78,6 +88,11 @@ class Header:
     @property
     def has_quoting(self) -> bool:
         return self.layout.quotes_cells or self.separator != "\t"
+
+    @property
+    def has_ratings(self) -> bool:
+        """Whether the marks are a flashcard app's ratings, from 1 (Again) to 4 (Easy)."""
+        return key_of(self.heading("correct")) in map(key_of, self.layout.ratings)
 
     def with_role(self, role: str, place: int) -> "Header":
         header = replace(self, places={**self.places, role: place})
@@ -164,7 +179,7 @@ class HeaderFinder:
         if _SEQUENCES.search(data[: 8 * MAX_LINE_BYTES]):
             raise BadFile(SEQUENCE_REFUSAL)
         line, header = max(rejected, key=lambda each: (len(each[1].places), _filled(each[1])))
-        raise BadFile(self._what_is_missing(header), line)
+        raise self._incomplete(header, line, data[:MAX_LINE_BYTES])
 
     def _parse_line(self, raw: bytes) -> tuple[Header, bool]:
         text = unicodedata.normalize("NFC", raw.decode("utf-8-sig", errors="replace"))
@@ -204,7 +219,7 @@ class HeaderFinder:
 
     def _as_gradebook(self, header: Header) -> Header:
         """The header as it is, unless it has questions' columns."""
-        layout, found = _question_columns(header.headings, "question_id" in header.places)
+        layout, found = question_columns(header.headings, "question_id" in header.places)
         places = assign(header.headings, layout, self._columns)
         if header.headings[:1] == ("",) and "student_id" not in (*places, *self._columns):
             places["student_id"] = 0  # as a data frame saves its index
@@ -218,7 +233,8 @@ class HeaderFinder:
             return header
         return replace(header, layout=layout, places=places, questions=tuple(questions))
 
-    def _what_is_missing(self, header: Header) -> str:
+    def _incomplete(self, header: Header, line: int, text: bytes) -> BadFile:
+        """Explain which columns a header lacks, and every option that the file may need."""
         missing = self._missing(header) or list(header.layout.needs)
         named = named_places(header.headings, self._columns)
         absent = [self._columns[r] for r in missing if self._columns.get(r) and r not in named]
@@ -228,21 +244,43 @@ class HeaderFinder:
             else f"no header was found that names the columns {', '.join(missing)}.",
             f"The columns found are {listed(header.headings)}.",
             f"None is called {listed(absent)}." if absent else "",
-            f"Name each, as in {column_option(missing[0])}.",
+            f"Name each, as in {column_options(dict.fromkeys(missing, 'HEADING'))}.",
         ]
+        assume: dict[str, Any] = {}
         waiver = column_option(missing[0], "")
         if header.questions:
             sentences.append(f"If each row is another student, use {waiver}.")
+            assume["columns"] = {missing[0]: ""}
         elif header.layout.advice and missing == ["timestamp"]:
             sentences.append(f"{header.layout.advice} To take them as they stand, use {waiver}.")
-        elif self._layouts is LOG_LAYOUTS and "question_id" in missing:
-            sentences.append(
+        elif self._layouts is LOG_LAYOUTS and not header.layout.is_ednet:
+            sentences += self._likely_needs(header, missing, text)
+        if any("\ufffd" in heading for heading in header.headings):
+            sentences.append(f"The header is not UTF-8. {encoding_advice()}")
+        elif "\ufffd" in text.decode(errors="replace")[:-1]:  # the last letter may be cut in two
+            sentences.append(f"The text is not UTF-8. {encoding_advice()}")
+        return BadFile(" ".join(filter(None, sentences)), line, assume)
+
+    def _likely_needs(self, header: Header, missing: list[str], text: bytes) -> Iterator[str]:
+        """Say what else a log may need. Its rows cannot be checked until its columns are known."""
+        has_spare_column = len(header.unused) > len(missing)
+        if has_spare_column and "student_id" not in (*header.places, *self._columns):
+            yield (
+                f"Name the students' column too, with {column_option('student_id')}, or use "
+                f"{column_option('student_id', '')} if all the answers are one student's."
+            )
+        if "correct" in missing:
+            yield (
+                "If the marks are scores or ratings, give the lowest that counts as correct, with "
+                f"{option('pass_mark')}."
+            )
+        if _SLASHED_DATE.search(text):
+            yield f"If its dates could be read either way round, add {either('dates')}."
+        if "question_id" in missing:
+            yield (
                 "A table with a column for each question needs headings such as Q1, or the ids of "
                 f"a catalog, given as in {option_with('contents', 'questions.csv')}."
             )
-        if any("\ufffd" in heading for heading in header.headings):
-            sentences.append(f"The header is not UTF-8. {encoding_advice()}")
-        return " ".join(filter(None, sentences))
 
 
 @lru_cache(maxsize=MAX_LINE_BYTES)
@@ -285,7 +323,9 @@ def assign(headings: Sequence[str], layout: Layout, columns: Mapping[str, str]) 
         idle |= {"first_name"}
     if student is None or not is_name(headings[student]):
         idle |= {"surname", "group"}
-    idle |= {role for role in ("email", "login", "surname") if places.get(role) == student}
+    if student is None or is_name(headings[student]):
+        idle |= {"name"}
+    idle |= {role for role in ("email", "login", "surname", "name") if places.get(role) == student}
     return {role: place for role, place in places.items() if role not in idle}
 
 
@@ -316,7 +356,7 @@ def _first_lines(data: bytes) -> Iterator[tuple[int, int, int]]:
         start = end
 
 
-def _question_columns(headings: Sequence[str], is_long: bool) -> tuple[Layout, list[Question]]:
+def question_columns(headings: Sequence[str], is_long: bool) -> tuple[Layout, list[Question]]:
     """The kind of gradebook, and each column that may be a question's.
 
     A header that `is_long`, with a column of questions' ids, gives way only to a quiz's export.

@@ -27,6 +27,8 @@ class Layout:
     part_pattern: str = ""  # where a cell lists several parts, its group picks one
     has_kc_models: bool = False  # several columns offer parts, and a heading may be repeated
     marks: Mapping[str, bool | None] = field(default_factory=dict)  # its own words; None is blank
+    ratings: tuple[str, ...] = ()  # the headings under which a mark is a flashcard's rating
+    bookkeeping: tuple[str, ...] = ()  # unused headings that are known not to name students
     advice: str = ""  # for a file that lacks a column
 
     # A gradebook has a column a question. This matches such a heading, as written but without its
@@ -52,6 +54,8 @@ _IDENTITY: Roles = {
         re.compile("(student|pupil|candidate|roll|admission|matric[a-z]*)(no|number|id)"),
     ),
 }
+_NAME = ("student name", "full name", "student", "first name", "forename", "given name", "name")
+_SURNAME = ("surname", "last name", "family name")
 ROUND_SIGNS = frozenset(("pcorrect", "reason"))  # the headings that only `recommend` writes
 # The label of a gradebook's row of maxima.
 POINTS = "(score|points|marks?|grade)"
@@ -193,12 +197,29 @@ ANSWER_TABLE = Layout(
         "part": _PART,
         "order_id": _ORDER,
         "attempt": ("attempt", "attempt number"),
+        "name": (*_NAME, *_SURNAME),
     }
     | _own_names("user_answer", "timestamp", "elapsed_time", "level", "propensity")
     | _IDENTITY,
 )
 
-_SURNAME = ("surname", "last name", "family name")
+
+def _flashcards(
+    name: str, card: str, rating: str, when: str, duration: str, *others: str
+) -> Layout:
+    """Declare a flashcard log. It is a table of answers with some further headings."""
+    own = {"question_id": card, "correct": rating, "timestamp": when, "elapsed_time": duration}
+    roles = ANSWER_TABLE.roles | {role: (*ANSWER_TABLE.roles[role], own[role]) for role in own}
+    return Layout(name, roles, signs=(card, rating, when), ratings=(rating,), bookkeeping=others)
+
+
+ANKI = _flashcards(
+    "Anki review log", "cid", "ease", "id", "time", "usn", "ivl", "lastIvl", "factor", "type"
+)
+FSRS = _flashcards(
+    "FSRS review log", "card_id", "review_rating", "review_time", "review_duration", "review_state"
+)
+
 GRADEBOOK = Layout(  # Moodle's grades report is one
     "gradebook",
     roles={
@@ -209,6 +230,8 @@ GRADEBOOK = Layout(  # Moodle's grades report is one
         "first_name": ("first name", "forename", "given name", "name"),
         "group": ("class", "section", "form", "group"),
         "surname": _SURNAME,
+        "name": (*_NAME, *_SURNAME),
+        "state": ("state", "status"),
         "timestamp": ("timestamp", "started on", "started", "submitted"),
         "order_id": (*_ORDER, "attempt"),
     }
@@ -219,7 +242,12 @@ GRADEBOOK = Layout(  # Moodle's grades report is one
     r"(?:[:.)] .*)?)",
 )
 # A question's column holds the chosen answer. The next holds the points, under their maximum.
-CANVAS = replace(GRADEBOOK, name="Canvas student analysis", question_pattern=r"((\d+):.*)")
+CANVAS = replace(
+    GRADEBOOK,
+    name="Canvas student analysis",
+    roles=GRADEBOOK.roles | _own_names("n_incorrect"),
+    question_pattern=r"((\d+):.*)",
+)
 GOOGLE_FORMS = replace(
     GRADEBOOK,
     name="Google Forms quiz",
@@ -246,8 +274,8 @@ LECTURES = Layout(
 # The first whose signs fit is taken, so each list ends with one that has none.
 LOG_LAYOUTS = (
     *(KT_ACTIONS, KT1, KAGGLE_RIIID, ASSISTMENTS, ASSISTMENTS_2012),
-    *(DATASHOP_TRANSACTIONS, DATASHOP_STEPS, EEDI, ANSWER_TABLE),
+    *(DATASHOP_TRANSACTIONS, DATASHOP_STEPS, EEDI, ANKI, FSRS, ANSWER_TABLE),
 )
 CATALOG_LAYOUTS = {"question": (EEDI_QUESTIONS, QUESTIONS), "lecture": (LECTURES,)}
 
-ROLES = {role for layout in (*LOG_LAYOUTS, GRADEBOOK, QUESTIONS, LECTURES) for role in layout.roles}
+ROLES = {role for layout in (*LOG_LAYOUTS, CANVAS, QUESTIONS, LECTURES) for role in layout.roles}

@@ -1,9 +1,7 @@
 """From every table's answers to students' steps: one list of students, one catalog, one order."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,11 +10,13 @@ from ednet_gym.core.errors import EdNetError
 from ednet_gym.logs.answers import Answers
 from ednet_gym.logs.catalog import Contents, gather_catalog, with_questions
 from ednet_gym.logs.cells import MINUS_ONE
-from ednet_gym.logs.clock import DAY_MS, MINUTE_MS
+from ednet_gym.logs.clock import DAY_MS, MINUTE_MS, to_local
+from ednet_gym.logs.header import key_of
 from ednet_gym.logs.layouts import GRADEBOOK
 from ednet_gym.logs.options import ReadOptions, column_option, either, listed
 from ednet_gym.logs.order import NEARLY_ALL
 from ednet_gym.logs.report import BLANK_ANSWER, IN_TWO_FILES, Tally
+from ednet_gym.logs.rounds import place_rounds
 from ednet_gym.logs.sources import BadFile
 from ednet_gym.logs.steps import Catalog, Chunk
 from ednet_gym.logs.table import Text
@@ -75,25 +75,7 @@ def _check_students(
 ) -> None:
     """Refuses where one id may be several students, or several ids or files one student."""
     is_named = "student_id" in options.columns
-    values: dict[tuple[str, str], str] = {}
-    owners: dict[tuple[str, str], str] = {}
-    for answers in files:
-        for role, student, value, line in answers.identities:
-            heading = answers.header.heading(role)
-            if values.setdefault((role, student), value) != value:
-                cause = f"{student!r} has another {heading} here than in an earlier row."
-            elif role in ("surname", "group") or is_named:
-                continue
-            elif owners.setdefault((role, value), student) != student:
-                cause = f"{student!r} has the same {heading} as {owners[role, value]!r}."
-            else:
-                continue
-            remedy = column_option("student_id", "HEADING" if role == "group" else heading)
-            raise BadFile(
-                f"{cause} Name the column that tells students apart, as in {remedy}, or ignore "
-                f"this one with {column_option(role, '')}.",
-                line,
-            ).at(answers.file)
+    _check_identities(files, is_named)
     nameless = [each.file for each in files if "student_id" not in each.header.places]
     if len(nameless) > 1 and not is_named:
         raise EdNetError(
@@ -118,6 +100,34 @@ def _check_students(
                 f"{column_option('student_id', heading)}."
             )
         tally.warnings.add(f"{cause} They were taken as two.")
+
+
+def _check_identities(files: Sequence[Answers], is_named: bool) -> None:
+    """Refuse an id with two names or addresses, and two ids with one address or login.
+
+    `is_named` says that the user chose the column of ids, so that shared addresses are allowed.
+    """
+    values: dict[tuple[str, str], str] = {}
+    owners: dict[tuple[str, str], str] = {}
+    for answers in files:
+        for role, student, value, line in answers.identities:
+            heading = answers.header.heading(role)
+            # One file may have first names, and another full names.
+            kind = key_of(heading) if role == "name" else role
+            if values.setdefault((kind, student), value) != value:
+                cause = f"{student!r} has another {heading} here than in an earlier row."
+            elif role not in ("email", "login") or is_named:
+                continue
+            elif owners.setdefault((role, value), student) != student:
+                cause = f"{student!r} has the same {heading} as {owners[role, value]!r}."
+            else:
+                continue
+            remedy = column_option("student_id", "HEADING" if role == "group" else heading)
+            raise BadFile(
+                f"{cause} Name the column that tells students apart, as in {remedy}, or ignore "
+                f"this one with {column_option(role, '')}.",
+                line,
+            ).at(answers.file)
 
 
 def _refuse_shared_headings(files: Sequence[Answers]) -> None:
@@ -162,7 +172,7 @@ def _join(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) -> pd.Data
     is_round = np.array([each.is_round for each in files])[shared["file"]]
     joined = _join_exports(shared[~is_round], files, tally)
     if is_round.any():
-        joined = _place_rounds(joined, shared[is_round])
+        joined = place_rounds(joined, shared[is_round])
     tally.dropped[IN_TWO_FILES] += len(shared) - len(joined)
     return pd.concat([rows[~is_shared], joined[rows.columns]]).sort_values("student", kind="stable")
 
@@ -202,7 +212,11 @@ def _join_exports(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) ->
 
 def _copies(rows: pd.DataFrame, tick: int, files: Sequence[Answers], tally: Tally) -> pd.Index:
     """The answers on a clock of this tick that a finer or a fuller file has too."""
-    times = rows["time"] // tick if tick > 1 else rows["time"]
+    times = rows["time"].to_numpy()
+    if tick == DAY_MS:
+        times = to_local(times)
+    if tick > 1:
+        times = times // tick
     slots = rows.groupby(["student", times, "place"], sort=False).ngroup()
     sources = rows["file"].where(rows["tick"] == tick, -1)  # the finer files are one by now
     rows = rows[["item", "outcome"]].assign(slot=slots, source=sources)
@@ -267,69 +281,3 @@ def _check_file_order(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally
         )
     count = rows["student"].nunique()
     tally.warnings.add(f"{count:,} students are {cause}. The files were taken in the order given.")
-
-
-def _place_rounds(exports: pd.DataFrame, rounds: pd.DataFrame) -> pd.DataFrame:
-    """A tutor's round stands where its date or order_id says, unless the exports hold it."""
-    rounds = rounds.assign(time=rounds["timestamp"].where(rounds["tick"] > 0))
-    has_place = rounds["time"].notna() | rounds["rank"].notna()
-    rounds = rounds[
-        ~(has_place & rounds.duplicated(["student", "time", "rank", "item", "outcome"]))
-    ]
-    rounds = rounds.assign(start=rounds.groupby(["student", "file"])["rank"].transform("min"))
-    keys = (rounds["file"], rounds["start"], rounds["time"].fillna(rounds["start"]))
-    rounds = rounds.take(np.lexsort((*keys, rounds["student"])))
-
-    # One answer may recur by chance. Nearly all of a round do so only in an export that holds it.
-    could, do = Counter[int](), Counter[int]()
-    for row, _, has_later, match in _weave(exports, rounds, set(rounds["file"])):
-        could[row.file] += has_later
-        do[row.file] += match is not None
-    held = {file for file in could if do[file] >= NEARLY_ALL * could[file]}
-    woven = [(row.Index, at, match) for row, at, _, match in _weave(exports, rounds, held)]
-
-    exports = exports.assign(at=exports.groupby("student").cumcount().astype(float))
-    rounds["at"] = [at - 0.5 for _, at, _ in woven]
-    matches = {index: match for index, _, match in woven if match is not None}
-    for name in rounds.columns.intersection(["level", "propensity"]):
-        exports.loc[list(matches.values()), name] = rounds.loc[list(matches), name].to_numpy()
-    rows = pd.concat([exports, rounds.drop(list(matches))])
-    rows = rows.take(np.lexsort((rows["at"], rows["student"])))
-    # A round's date is no earlier than the answers before it.
-    latest = rows.groupby("student")["timestamp"].cummax()
-    return rows.assign(timestamp=rows["timestamp"].mask(rows.index.isin(rounds.index), latest))
-
-
-def _weave(
-    exports: pd.DataFrame, rounds: pd.DataFrame, held: set[int]
-) -> Iterator[tuple[Any, int, bool, int | None]]:
-    """Each row of a round, how many exported answers precede it, whether any follow, and its copy.
-
-    Only rounds that are `held` have copies. An order_id counts earlier rounds' answers too.
-    """
-    positions = exports.groupby("student").indices
-    items, outcomes = exports["item"].to_numpy(), exports["outcome"].to_numpy()
-    times = exports["timestamp"].where(exports["tick"] > 0, -np.inf).to_numpy()
-    for student, own_rows in groupby(rounds.itertuples(), key=lambda row: row.student):
-        own = positions.get(student, np.zeros(0, dtype=int))
-        own_times, unmatched = times[own], defaultdict[tuple[int, int], deque[int]](deque)
-        for at, answer in enumerate(zip(items[own].tolist(), outcomes[own].tolist(), strict=True)):
-            unmatched[answer].append(at)
-        known = added = 0
-        for file, rows in groupby(own_rows, key=lambda row: row.file):
-            earlier = added
-            for row in rows:
-                ranked = row.start - 1 - earlier  # NaN without an order_id
-                if np.isnan(row.time):
-                    since = known = int(max(np.fmin(ranked, len(own)), known))
-                else:  # the export may have it at any time from that day on
-                    day = row.time - row.time % DAY_MS
-                    dawn, then, dusk = own_times.searchsorted([day, row.time, day + DAY_MS])
-                    since = int(min(np.fmax(ranked, dawn), dusk))
-                    known = then if row.tick < DAY_MS else dusk if np.isnan(ranked) else since
-                equal = unmatched[row.item, row.outcome]
-                while equal and equal[0] < since:
-                    equal.popleft()
-                match = exports.index[own[equal.popleft()]] if equal and file in held else None
-                added += match is None
-                yield row, known, since < len(own), match

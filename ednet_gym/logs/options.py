@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
+from typing import Any
 
 from ednet_gym.core.errors import EdNetError, option, require_choice
 from ednet_gym.logs.layouts import ANSWER_TABLE, ROLES
@@ -53,6 +54,11 @@ class ReadOptions:
             if getattr(self, name) is not None:
                 require_choice(option(name), getattr(self, name), choices)
 
+    def assuming(self, options: Mapping[str, Any]) -> "ReadOptions":
+        """Return a copy with further options. Their `columns` are added to the present ones."""
+        columns = {**self.columns, **options.get("columns", {})}
+        return replace(self, **{**options, "columns": columns})
+
 
 def either(name: str) -> str:
     """`--cells marks or --cells answers`."""
@@ -67,9 +73,15 @@ def option_with(name: str, value: object) -> str:
 
 
 def column_option(role: str, heading: str = "HEADING") -> str:
+    return column_options({role: heading})
+
+
+def column_options(columns: Mapping[str, str]) -> str:
+    """Spell the option that names these columns, for the command line or for Python."""
     if option("columns") == "columns":
-        return f"columns={ {role: heading} }"
-    return f'--column "{role}={heading}"' if " " in heading else f"--column {role}={heading}"
+        return f"columns={dict(columns)}"
+    pairs = [f"{role}={heading}" for role, heading in columns.items()]
+    return " ".join(f'--column "{pair}"' if " " in pair else f"--column {pair}" for pair in pairs)
 
 
 def encoding_advice() -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.types import Array
 from ednet_gym.logs.cells import read_numbers
-from ednet_gym.logs.clock import DAY_MS, MINUTE_MS, Clock, find_clock, read_clock, since_1970
+from ednet_gym.logs.clock import MINUTE_MS, Clock, find_clock, from_local, read_clock, since_1970
 from ednet_gym.logs.header import Header, assign
 from ednet_gym.logs.layouts import ANSWER_TABLE
 from ednet_gym.logs.options import ReadOptions, column_option
@@ -94,14 +94,6 @@ def row_order(
     return order
 
 
-def tick_ms(clock: Clock) -> int:
-    """The finest step of time that a clock shows, or 0 if it has no times."""
-    for tick in (DAY_MS, MINUTE_MS, 1000) if clock.is_time else ():
-        if not (clock.stamps[:100] % tick > 0).any() and not (clock.stamps % tick > 0).any():
-            return tick
-    return int(clock.is_time)
-
-
 def _occasions(rows: pd.DataFrame) -> Any:
     """A student's rows on one question that nothing but their place in the file orders."""
     keys = [name for name in ("student", "question", "timestamp", "rank") if name in rows]
@@ -170,7 +162,7 @@ def answer_times(frame: pd.DataFrame) -> Array:
         clock = _frame_clock(frame)[1]
     except BadFile as problem:
         raise EdNetError(f"The history's times cannot be read: {problem.cause}") from None
-    return np.where(clock.is_time and not clock.ambiguity, clock.stamps, np.nan)
+    return np.where(clock.tick > 0 and not clock.ambiguity, clock.stamps, np.nan)
 
 
 def _frame_clock(frame: pd.DataFrame) -> tuple[LogTable, Clock]:
@@ -180,7 +172,8 @@ def _frame_clock(frame: pd.DataFrame) -> tuple[LogTable, Clock]:
     for name, (_, cells) in zip(header.names, frame.items(), strict=True):
         may_be_clock = "timestamp" not in header.places or cells.dtype.kind == "O"
         if name == "timestamp" and cells.dtype.kind == "M":
-            columns[name] = pa.array(since_1970(pd.to_datetime(cells, utc=True)))
+            times = since_1970(pd.to_datetime(cells, utc=True))
+            columns[name] = pa.array(times if cells.dt.tz else from_local(times))
         elif name in ("timestamp", "order_id") and cells.dtype.kind in "iuf":
             columns[name] = pa.array(cells.to_numpy(float, na_value=np.nan))
         elif name in ("timestamp", "order_id") or may_be_clock:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ednet_gym.core.actions import LECTURE
-from ednet_gym.core.errors import EdNetError, as_path, require_whole
+from ednet_gym.core.errors import EdNetError, as_path, option, require_whole
 from ednet_gym.core.types import Progress, StrPath, no_progress
 from ednet_gym.logs.answers import Answers, read_answers
 from ednet_gym.logs.catalog import Contents, read_contents
@@ -175,6 +175,7 @@ class _Reader:
             pending.result()
         self._require_named_columns()
         self._require_steps()
+        self._require_telling_pass_mark()
         catalog = self.contents.catalog if self.contents else None
         served = 0
         if self.tables:
@@ -203,10 +204,7 @@ class _Reader:
         yield from waiting.values()
 
     def _bodies(self, progress: Progress) -> Iterator[tuple[Location, Body]]:
-        contents, options = self.contents, self.options
-        is_open = contents is None or contents.is_open or options.quizzes == "different"
-        known = contents.questions if contents else ()
-        finder = HeaderFinder(LOG_LAYOUTS, options.columns, known, is_open)
+        options, finder = self.options, self._finder(self.options)
         for path in self.paths:
             with closing(Source(path, options.encoding)) as source:
                 if not (members := source.logs()):
@@ -224,11 +222,46 @@ class _Reader:
                 self.inputs.append(source.fingerprint("logs"))
                 progress(activity, len(members), len(members))
 
+    def _finder(self, options: ReadOptions) -> HeaderFinder:
+        contents = self.contents
+        is_open = contents is None or contents.is_open or options.quizzes == "different"
+        known = contents.questions if contents else ()
+        return HeaderFinder(LOG_LAYOUTS, options.columns, known, is_open)
+
     def _skip(self, file: Location, problem: BadFile) -> None:
         if not self.options.skip_bad:
-            advice = f"To go on without such files, use {option_with('skip_bad', True)}."
-            raise problem.at(file, advice if self.many_files else "") from None
+            advice = [f"Also, {other.cause}" for other in self._further_problems(file, problem)]
+            if self.many_files:
+                advice.append(f"To go on without such files, use {option_with('skip_bad', True)}.")
+            raise problem.at(file, " ".join(advice)) from None
         self.tally.skipped[file] = BadFile(problem.cause, problem.line)  # without the file's bytes
+
+    def _further_problems(self, file: Location, problem: BadFile) -> Iterator[BadFile]:
+        """Find the other options that a refused file needs, so that one message names them all.
+
+        The file is read again and again, each time assuming a remedy for the last problem.
+        """
+        options = self.options
+        while problem.assume and options != (options := options.assuming(problem.assume)):
+            found = self._first_problem(file, options)
+            if found is None or found.assume is None or found.cause == problem.cause:
+                return
+            problem = found
+            yield problem
+
+    def _first_problem(self, file: Location, options: ReadOptions) -> BadFile | None:
+        """Read one file with these options, only to see what is wrong with it."""
+        try:
+            with closing(Source(file.given, options.encoding)) as source:
+                body = self._finder(options).find_body(source.read(file.member), options.sheet)
+            if body is None or body.header.layout.is_ednet:
+                return None
+            answers = read_answers(parse([body]), file, self.contents, options, Tally())
+        except BadFile as problem:
+            return problem
+        except EdNetError:  # This depends on the catalog too, and is reported when its turn comes.
+            return None
+        return answers.ambiguity if self.keep_timestamps else None
 
     def _read_batch(self, batch: Files) -> None:
         """A file gives the same steps in any batch, or alone."""
@@ -266,6 +299,17 @@ class _Reader:
                     f"No file has the column {heading!r}, which was given for {role}. The columns "
                     f"found are {listed(headers[0].headings)}."
                 )
+
+    def _require_telling_pass_mark(self) -> None:
+        """Refuse a pass mark below every score, since it would make every answer correct."""
+        scores, pass_mark = self.tally.scores, self.options.pass_mark
+        if pass_mark is not None and len(scores) > 1 and pass_mark < min(scores):
+            raise EdNetError(
+                f"The pass mark {pass_mark:g} is below every score in {_listed(self.paths)}, so "
+                f"every answer would be correct. The scores run from {min(scores):g} to "
+                f"{max(scores):g}. Give the lowest that counts as correct, with "
+                f"{option('pass_mark')}. If they all do, give {min(scores):.9g}."
+            )
 
     def _require_steps(self) -> None:
         tally, logs = self.tally, _listed(self.paths)

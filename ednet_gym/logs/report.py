@@ -29,7 +29,8 @@ SAME_ANSWER = "further row of one answer"
 IN_TWO_FILES = "answer that another file has too"
 PHANTOM = "phantom copy of a later row"
 SUMMARY = "row of totals"
-_NO_LOSS = (REPLACED, LATER_ATTEMPT, SAME_ANSWER, IN_TWO_FILES, PHANTOM, SUMMARY)
+RESCHEDULED = "card rescheduled by hand"
+_NO_LOSS = (REPLACED, LATER_ATTEMPT, SAME_ANSWER, IN_TWO_FILES, PHANTOM, SUMMARY, RESCHEDULED)
 
 
 class LogWarning(UserWarning):
@@ -62,6 +63,8 @@ class Tally:
     warnings: set[str] = field(default_factory=set)
     # Chosen answers, by whether they are some question's correct answer.
     choices: Counter[bool] = field(default_factory=Counter)
+    # The lowest and highest score of each file that a pass mark was applied to.
+    scores: set[float] = field(default_factory=set)
 
     def drop(self, reason: str, rows: Array) -> None:
         self.dropped[reason] += int(np.count_nonzero(rows))

@@ -10,7 +10,7 @@ import os
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,10 +50,17 @@ class Location:
 
 
 class BadFile(Exception):
-    """What is wrong with the file being read. Whoever knows the file adds its name."""
+    """Something is wrong with the file being read. The code that catches this adds its name.
 
-    def __init__(self, cause: str, line: int | None = None) -> None:
-        self.cause, self.line = cause, None if line is None else int(line)
+    If an option of the reader would settle the problem, `assume` holds a likely value for it. The
+    reader then tries the file with that value, to tell the user at once what else it needs.
+    `assume` is empty if an option is needed, but its value cannot be guessed.
+    """
+
+    def __init__(
+        self, cause: str, line: int | None = None, assume: Mapping[str, Any] | None = None
+    ) -> None:
+        self.cause, self.line, self.assume = cause, None if line is None else int(line), assume
 
     def at(self, file: object, advice: str = "") -> EdNetError:
         line = "" if self.line is None else f", line {self.line}"

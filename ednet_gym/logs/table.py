@@ -3,7 +3,7 @@
 import csv
 import io
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -136,12 +136,15 @@ class LogTable:
     def without(self, rows: Array) -> "LogTable":
         return self.take(np.flatnonzero(~rows)) if rows.any() else self
 
-    def refuse(self, wrong: Array, text: Text, cause: str) -> None:
+    def refuse(
+        self, wrong: Array, text: Text, cause: str, assume: Mapping[str, Any] | None = None
+    ) -> None:
         """Raise for the first wrong row, if any. `cause` has {} for that row's value."""
         if wrong.any():
             row = int(wrong.argmax())
             cell = text.values[int(text.codes[row])].as_py()
-            raise BadFile(cause.replace("{}", repr(cell[:60]), 1), self.lines[row % len(self)])
+            cause = cause.replace("{}", repr(cell[:60]), 1)
+            raise BadFile(cause, self.lines[row % len(self)], assume)
 
 
 def parse(bodies: Sequence[Body]) -> LogTable:
@@ -198,7 +201,8 @@ def _regularize(body: Body) -> tuple[bytes, Array]:
         str(body.text, "utf-8")
     except UnicodeDecodeError as error:
         line = body.first_line + bytes(body.text[: error.start]).count(b"\n")
-        raise BadFile(f"the text is not UTF-8. {encoding_advice()}", line) from error
+        cause = f"the text is not UTF-8. {encoding_advice()}"
+        raise BadFile(cause, line, assume={"encoding": "latin-1"}) from error
     dialect: dict[str, Any] = {"delimiter": separator, "lineterminator": "\n"}
     if not body.header.has_quoting:
         dialect |= {"quoting": csv.QUOTE_NONE, "quotechar": None}

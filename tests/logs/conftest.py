@@ -1,3 +1,4 @@
+import time
 import warnings
 import zipfile
 from itertools import pairwise
@@ -23,6 +24,20 @@ def _quietly():
     """In a log of five rows, one row is a large share. The report holds the warnings too."""
     with warnings.catch_warnings(action="ignore", category=LogWarning):
         yield
+
+
+@pytest.fixture(autouse=True)
+def in_zone():
+    """Puts the computer in UTC, and gives a function that moves it to another time zone."""
+    with pytest.MonkeyPatch.context() as patch:
+
+        def move_to(zone):
+            patch.setenv("TZ", zone)
+            time.tzset()
+
+        move_to("UTC")
+        yield move_to
+    time.tzset()
 
 
 @pytest.fixture(scope="session")

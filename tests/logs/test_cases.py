@@ -13,7 +13,12 @@ from ednet_gym.core.types import no_progress
 
 CASES = Path(__file__).parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text(encoding="utf-8"))
-REFUSED = {"three-line.csv": "refused", "same-name.csv": "may_refuse"}
+REFUSED = {
+    "three-line.csv": "refused",
+    "mark-below-all.csv": "refused",
+    "same-name.csv": "may_refuse",
+    "masked-id.csv": "may_refuse",
+}
 
 
 @pytest.fixture
@@ -71,6 +76,11 @@ def test_the_flags_reach_the_reader(read_arguments):
 def test_the_remedy_for_one_name_with_two_addresses(read_arguments):
     steps = read_arguments("same-name.csv", "--column", "student_id=Email")
     assert marks(steps) == EXPECTED["same-name.csv"]["marks"]
+
+
+def test_the_remedy_for_one_id_with_two_names(read_arguments):
+    steps = read_arguments("masked-id.csv", "--column", "student_id=name")
+    assert marks(steps) == EXPECTED["masked-id.csv"]["marks"]
 
 
 @pytest.mark.parametrize(

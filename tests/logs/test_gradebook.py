@@ -213,3 +213,62 @@ def test_a_forms_questions_may_be_titled_like_our_columns(read):
     titles = "".join(f",{t},{t} [Score]" for t in ("Question", "Correct", "Order"))
     text = f'Username{titles}\ni@example.org,a,"0,00 / 1",yes,"2,50 / 2,5",b,-- / 1\n'
     assert read(text, contents=None).answers == "Question:0 Correct:1"
+
+
+ESSAY = "name,id,1: Odd?,1.0,2: Even?,1.0,3: Explain.,4.0,n correct,n incorrect\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "marks"),
+    [
+        # The teacher has marked one essay so far.
+        ("A,1,x,1,x,1,x,0,3,0\nB,2,x,0,x,1,x,0,2,1\nC,3,x,0,x,0,x,4,1,2\n", [1, 1, 0, 1, 0, 0, 1]),
+        # Every student has a wrong answer too.
+        ("A,1,x,1,x,0,x,0,2,1\nB,2,x,0,x,1,x,0,2,1\n", [1, 0, 0, 1]),
+        # The third question is not an essay here.
+        ("A,1,x,1,x,1,x,0,2,1\n", [1, 1, 0]),
+    ],
+)
+def test_canvas_zeros_that_are_not_incorrect_are_left_out(read, rows, marks):
+    assert read(ESSAY + rows, contents=None).steps.outcomes.tolist() == marks
+
+
+def test_an_essay_that_cannot_be_told_from_a_wrong_answer_is_refused(read):
+    text = ESSAY + "A,1,x,1,x,0,x,0,2,1\n"
+    with pytest.raises(EdNetError, match=r"line 2: .*n incorrect"):
+        read(text, contents=None)
+    assert read(text, contents=None, columns={"n_incorrect": ""}).steps.outcomes.tolist() == [
+        1,
+        0,
+        0,
+    ]
+
+
+def test_a_dash_is_wrong_only_in_a_finished_attempt(read):
+    text = "id,Status,Q. 1 /1.00,Q. 2 /1.00\n1,Finished,-,Requires grading\n2,Never submitted,1,-\n"
+    found = read(text, contents=None)
+    assert found.by_student == {"1": "Q. 1:0", "2": "Q. 1:1"}
+    assert list(found.steps.report["repaired"].values()) == [1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Surname,First name,Email address,Q1\nLee,Sam,a@example.org,1\nLee,Kim,a@example.org,0\n",
+        "student_id,Student Name,question_id,correct\n9,Sam,1,1\n9,Kim,2,0\n",
+        "student_id,name,question_id,correct\n9,Sam,1,1\n9,Kim,1,0\n",
+    ],
+)
+def test_one_id_with_two_names_is_refused(read, text):
+    with pytest.raises(EdNetError, match=r"line 3: .*has another.*'name': ''"):
+        read(text, contents=None)
+    assert len(read(text, contents=None, columns={"name": ""}).by_student) == 1
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["9,Area,1,1\n9,Angles,2,0\n", "9,Quiz,1,1\n9,Retake,1,0\n8,Quiz,1,1\n8,Retake,1,0\n"],
+)
+def test_a_name_may_be_that_of_a_question_or_a_quiz(read, rows):
+    found = read("student_id,name,question_id,correct\n" + rows)
+    assert len(found.steps.items) == rows.count("\n")

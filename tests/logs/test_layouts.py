@@ -30,7 +30,7 @@ def test_own_names_need_no_catalog(read):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({}, "columns={'question_id': 'HEADING'}"),
+        ({}, "columns={'question_id': 'HEADING', 'correct': 'HEADING'}"),
         (OWN | {"correct": "pased"}, "None is called 'pased'.*columns={'correct': 'HEADING'}"),
         (OWN | {"timestamp": "wehn"}, "No file has the column 'wehn'"),
         ({k: v for k, v in OWN.items() if k != "student_id"}, "columns={'student_id': ''}"),

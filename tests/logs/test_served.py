@@ -3,6 +3,7 @@
 import pytest
 
 from ednet_gym.core.errors import EdNetError
+from ednet_gym.logs.clock import to_local
 
 ROUND = "\ufeffstudent_id,question_id,part,level,propensity,order_id,reason,correct\n"
 
@@ -86,12 +87,37 @@ def test_a_dated_round_counts_once_though_the_export_has_other_times(read):
     header = "student_id,question_id,part,timestamp,p_correct,reason,correct\n"
     first, second = (header + f"a,1,x,2025-03-0{d},.5,,1\na,2,x,2025-03-0{d},.5,,0\n" for d in "47")
     before = export("a,1,1", "a,2,0")
-    held = before + "a,2,0,2025-03-05 00:10:01\na,1,1,2025-03-05 00:11:30\n"
+    held = before + "a,2,0,2025-03-04 23:10:01\na,1,1,2025-03-04 23:11:30\n"
     found = read(first, second, held, contents=None)
     assert found.answers == "1:1 2:0 2:0 1:1 1:1 2:0"
-    assert (found.steps.timestamps // 86_400_000 - 20_147).tolist() == [3, 3, 5, 5, 7, 7]
+    assert (to_local(found.steps.timestamps) // 86_400_000 - 20_147).tolist() == [3, 3, 4, 4, 7, 7]
     on_paper = read(first, before + "a,1,0,2025-03-05 09:00:01\n", contents=None)
     assert on_paper.answers == "1:1 2:0 1:1 2:0 1:0"
+
+
+@pytest.mark.parametrize(
+    ("in_round", "in_export", "is_copy"),
+    [
+        ("2025-03-04", "2025-03-04 00:00:01", True),
+        ("2025-03-04", "2025-03-04 23:59:59", True),
+        ("2025-03-04", "2025-03-04", True),
+        ("2025-03-04", "2025-03-05 00:00:01", False),
+        ("2025-03-04", "2025-03-05", False),
+        ("2025-03-04", "2025-07-04 09:00:01", False),
+        ("2025-03-04 09:01", "2025-03-04 09:01:31", True),
+        ("2025-03-04 09:01", "2025-03-04", True),
+        ("2025-03-04 09:01", "2025-03-04 17:00:01", False),
+    ],
+)
+@pytest.mark.parametrize("zone", ["UTC", "Pacific/Auckland", "America/Los_Angeles"])
+def test_a_rounds_row_is_a_copy_only_if_its_time_says_so(
+    read, in_zone, zone, in_round, in_export, is_copy
+):
+    in_zone(zone)
+    header = "student_id,question_id,timestamp,order_id,p_correct,reason,correct\n"
+    history = f"student_id,question_id,correct,timestamp\na,2,0,2025-03-01\na,1,1,{in_export}\n"
+    found = read(history, f"{header}a,1,{in_round},2,.5,,1\n", contents=None)
+    assert found.answers == ("2:0 1:1" if is_copy else "2:0 1:1 1:1")
 
 
 def test_a_dated_round_follows_that_days_earlier_answers(read):

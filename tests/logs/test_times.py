@@ -1,7 +1,9 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 from ednet_gym.core.errors import EdNetError
-from ednet_gym.logs import read_steps
+from ednet_gym.logs import answer_times, read_steps
 
 # 2020-01-31 and 2020-02-01 at 13:05 UTC.
 JANUARY, FEBRUARY = 1_580_475_900_000, 1_580_562_300_000
@@ -87,3 +89,38 @@ def test_rounded_timestamps_saved_again_as_plain_numbers_are_refused(write, cont
     rows = "".join(f"1570000000000,{i},q1,a,5\n" for i in range(10))
     with pytest.raises(EdNetError, match="line 2: every timestamp is rounded like 1570000000000"):
         read_steps(write("u1.csv", header + rows), contents)
+
+
+@pytest.mark.parametrize(
+    ("cell", "in_utc"),
+    [
+        ("2025-01-15 09:00:30", "2025-01-14 20:00:30"),
+        ("2025-07-15 09:00:30", "2025-07-14 21:00:30"),
+        ("15 July 2025 9:00 AM NZST", "2025-07-14 21:00"),
+        ("15-07-2025", "2025-07-14 12:00"),
+        ("20250715", "2025-07-14 12:00"),
+        ("45853.375", "2025-07-14 21:00"),
+        ("2025-07-15T09:00:30Z", "2025-07-15 09:00:30"),
+        ("2025-07-15 09:00:30 UTC", "2025-07-15 09:00:30"),
+        ("2025-07-15T09:00:30.5-04:00", "2025-07-15 13:00:30.5"),
+        ("2025/07/15 9:00:30 AM GMT+2", "2025-07-15 07:00:30"),
+        ("1752570030", "2025-07-15 09:00:30"),
+    ],
+)
+def test_a_time_without_an_offset_is_local(read, in_zone, cell, in_utc):
+    in_zone("Pacific/Auckland")
+    found = read(f"student_id,question_id,correct,timestamp\na,1,1,{cell}\n")
+    assert found.steps.timestamps.tolist() == [pd.Timestamp(in_utc, tz="UTC").timestamp() * 1000]
+
+
+def test_the_hour_that_summer_time_skips_keeps_the_order(read, in_zone):
+    in_zone("America/Los_Angeles")
+    rows = "a,1,1,2025-03-09 02:50:00\na,2,0,2025-03-09 03:10:00\n"
+    assert read("student_id,question_id,correct,timestamp\n" + rows).answers == "1:1 2:0"
+
+
+def test_a_frames_dates_without_a_zone_are_local(in_zone):
+    in_zone("Pacific/Auckland")
+    local = pd.DataFrame({"timestamp": pd.to_datetime(["2025-07-15 09:00", None])})
+    zoned = pd.DataFrame({"timestamp": pd.to_datetime(["2025-07-14 21:00", None], utc=True)})
+    assert np.array_equal(answer_times(local), answer_times(zoned), equal_nan=True)
