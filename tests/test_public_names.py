@@ -28,6 +28,12 @@ METHODS = {
     and "Args:" in (inspect.getdoc(function) or "")
     and function.__module__.startswith("ednet_gym")
 }
+# These estimators share the signature of `wis`, and point to its docstring.
+LIKE_WIS = {
+    name: NAMES.pop(name)
+    for name, thing in list(NAMES.items())
+    if "same arguments as `wis`" in " ".join(thing.__doc__.split())
+}
 FUNCTIONS = {name: thing for name, thing in NAMES.items() if not inspect.isclass(thing)}
 
 
@@ -35,6 +41,11 @@ def documented_arguments(docstring):
     """The names that have an entry of their own under `Args:`."""
     section = re.search(r"^Args:\n((?: {4}.*\n?)+)", docstring, re.MULTILINE)
     return re.findall(r"^ {4}\**(\w+): \S", section[1] if section else "", re.MULTILINE)
+
+
+def test_an_estimator_that_points_to_wis_has_its_arguments():
+    signatures = {inspect.signature(estimator) for estimator in LIKE_WIS.values()}
+    assert signatures == {inspect.signature(ednet_gym.ope.wis)}
 
 
 def test_a_mention_is_no_entry():

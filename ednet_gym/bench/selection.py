@@ -1,8 +1,9 @@
-"""Offline selection: choosing among an agent's settings without the simulator, and its cost.
+"""Offline selection, which chooses among an agent's settings without using the simulator.
 
-On each dataset an estimator values every setting's policy, and picks the highest. Its regret is
-the best setting's normalized score less that of its pick. Where it gives no value, or equal ones,
-it is charged the worst pick that it leaves open, so that abstaining never pays.
+On each dataset, an estimator values every setting's policy and picks the highest. Its regret is the
+best setting's normalized score minus that of its pick. If an estimator cannot tell some settings
+apart, or gives some no value, we assume that it chose the worst of those it left open. Declining to
+answer therefore never lowers its regret.
 """
 
 from collections import Counter
@@ -12,6 +13,7 @@ from statistics import fmean
 
 from ednet_gym.bench.experiment import Setting
 from ednet_gym.bench.runs import RunResult
+from ednet_gym.core.tables import counted
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,20 @@ class Selected:
 
     task: str
     seed: int
-    params: Setting | None  # None unless it valued every setting
+    params: Setting | None  # None unless the estimator valued every setting
     regret: float
-    regret_at_random: float  # the mean over the settings
+    regret_at_random: float  # the mean regret over the settings
 
 
 @dataclass(frozen=True)
 class OfflineSelection:
-    """One estimator's choices for one agent and data size. All have the same datasets."""
+    """One estimator's choices for one agent and one size of dataset."""
 
     agent: str
     episodes: int | None
     estimator: str
     picks: tuple[Selected, ...]
+    left_out: tuple[str, ...] = ()  # sentences that say which tasks and policies took no part
 
     @property
     def regret(self) -> float:
@@ -44,12 +47,12 @@ class OfflineSelection:
 
     @property
     def answered(self) -> int:
-        """On how many datasets it valued every setting."""
+        """The number of datasets on which the estimator valued every setting."""
         return sum(pick.params is not None for pick in self.picks)
 
     @property
     def favorite(self) -> tuple[Setting | None, int]:
-        """The setting picked most often, and how often."""
+        """The setting that was picked most often, and how often."""
         picked = [pick.params for pick in self.picks if pick.params is not None]
         times = Counter(map(repr, picked))
         favorite = max(picked, key=lambda params: times[repr(params)], default=None)
@@ -59,17 +62,50 @@ class OfflineSelection:
 def select_offline(
     agent: str, episodes: int | None, runs: Sequence[RunResult]
 ) -> list[OfflineSelection]:
-    """From the runs of all of one agent's settings at one data size."""
+    """Return each estimator's choices, given all of one agent's runs at one size of dataset."""
     by_dataset: dict[tuple[str, int], list[RunResult]] = {}
     for run in runs:
-        if run.estimates:
+        if run.error is None:
             by_dataset.setdefault((run.task, run.seed), []).append(run)
     contests = [rivals for rivals in by_dataset.values() if len(rivals) > 1]
-    estimators = dict.fromkeys(name for rivals in contests for name in rivals[0].estimates)
-    return [
-        OfflineSelection(agent, episodes, name, tuple(_select(name, rivals) for rivals in contests))
-        for name in estimators
-    ]
+
+    selections = []
+    for name in dict.fromkeys(name for rivals in contests for r in rivals for name in r.estimates):
+        entered = [rivals for rivals in contests if any(name in run.estimates for run in rivals)]
+        picks = tuple(_select(name, rivals) for rivals in entered)
+        selections.append(
+            OfflineSelection(agent, episodes, name, picks, _left_out(agent, name, runs))
+        )
+    return selections
+
+
+def left_out_of_selection(agent: str, runs: Sequence[RunResult]) -> tuple[str, ...]:
+    """Say which of an agent's runs no estimator was asked about, in a sentence for each cause."""
+    sentences = []
+    if failed := sum(run.error is not None for run in runs):
+        sentences.append(f"Selection leaves out {counted(failed, 'failed run')} of {agent}.")
+    finished = [run for run in runs if run.error is None]
+    estimated = {run.task for run in finished if run.estimates}
+    for task in dict.fromkeys(run.task for run in finished if run.task not in estimated):
+        sentences.append(f"Selection leaves out {task}, whose datasets allow no estimate.")
+    return tuple(sentences)
+
+
+def _left_out(agent: str, estimator: str, runs: Sequence[RunResult]) -> tuple[str, ...]:
+    sentences = list(left_out_of_selection(agent, runs))
+    asked = [run for run in runs if run.estimates]
+    tasks = {run.task for run in asked if estimator in run.estimates}
+    if others := sorted({run.task for run in asked} - tasks):
+        sentences.append(
+            f"{estimator} leaves out {agent} on {', '.join(others)}. It cannot value a policy with "
+            "a memory, or use a dataset that lacks the propensities that it needs."
+        )
+    entered = [run for run in asked if run.task in tasks]
+    if missing := sum(run.estimates.get(estimator) is None for run in entered):
+        sentences.append(
+            f"{estimator} gave no value to {missing} of {agent}'s {len(entered)} policies."
+        )
+    return tuple(sentences)
 
 
 def _select(estimator: str, rivals: list[RunResult]) -> Selected:

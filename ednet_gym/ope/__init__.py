@@ -1,7 +1,8 @@
-"""Off-policy estimators of a policy's discounted return, from logged episodes alone.
+"""Off-policy estimators, which estimate a policy's discounted return from logged episodes alone.
 
-Each is called as `estimator(data, policy)` and returns an `Estimate`. `ois`, `wis`, `pdis` and
-`wpdis` work on every suite, and the others need a table of states.
+Call each one as `estimator(data, policy)`. It returns an `Estimate`. Start with `model_based`,
+which takes any policy on any suite. `ois`, `wis`, `pdis` and `wpdis` also work on every suite, but
+only for a policy that is close to the one that logged the data. The others need a table of states.
 """
 
 from ednet_gym.ope.estimator import Estimate
@@ -12,6 +13,7 @@ from ednet_gym.ope.estimators import (
     gfqe,
     hybrid,
     mis,
+    model_based,
     ois,
     pdis,
     sfqe,
@@ -30,6 +32,7 @@ __all__ = [
     "gfqe",
     "hybrid",
     "mis",
+    "model_based",
     "ois",
     "pdis",
     "sfqe",

@@ -1,57 +1,35 @@
-"""An estimate, and turning a formula into an estimator, with the arguments that all share."""
+"""What all estimators share: their arguments, the checks on those, and their kind of result."""
 
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ednet_gym.core.errors import EdNetError, require_whole
-from ednet_gym.core.sampling import random_indices, stream
-from ednet_gym.core.types import Array
+from ednet_gym.core.user_policies import as_policy
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.datasets.states import TabularDataset
 from ednet_gym.ope.evaluation import Evaluation, Statistic
+from ednet_gym.ope.intervals import margin_of_error, standard_error, why_no_interval
 
 MIN_ESS = 10
-_WEIGHTS_AT_ONCE = 2_000_000
-
-# A statistic, or None where it has no value, and the effective sample size if it rests on weights.
-Formula = tuple[Statistic | None, float | None]
-
-_SHARED_DOCUMENTATION = """\
-Args:
-    data: The logged episodes.
-    policy: Any that `monte_carlo` takes, except one with a memory. It is not softened.
-    horizon: Estimate the return of only this many first steps.
-    resamples: How many resamples of the episodes make the standard error; 0 for none.
-    seed: Of the resamples.
-    min_ess: With fewer effective episodes, importance sampling gives no value, and an estimator
-        that corrects a model by it gives no standard error.
-    observation: What a callable is given; "onehot" or "flat" by default.
-
-Returns:
-    An `Estimate` of the policy's discounted return, over episodes truncated as the logged ones.
-
-Raises:
-    EdNetError: The policy is not sound, or the estimator needs a table that the suite lacks.
-
-"""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A policy's estimated value. What is missing is None, and `note` says why.
+    """A policy's estimated value. Whatever is missing is None, and `note` says why.
+
+    `stderr`, `low` and `high` are given together or not at all. They are given only where the
+    interval holds the true value at least nine times in ten.
 
     Args:
         value: The estimated discounted return.
-        low: The lower end of a 95% interval, given only where such intervals do hold the truth.
-        high: Its upper end.
-        ess: The effective number of episodes, for an estimator that rests on importance weights.
-        note: Why there is no value or no interval.
-        stderr: The standard error over resamples of the episodes. It shows noise, and not bias.
+        low: The lower end of a 95% interval.
+        high: The upper end of that interval.
+        ess: The effective number of episodes, if the estimator uses importance weights.
+        note: A sentence or two on what is missing, and on any reason to doubt the value.
+        stderr: The standard error, found by resampling the episodes.
 
     Example:
         >>> import ednet_gym
@@ -67,12 +45,22 @@ class Estimate:
     stderr: float | None = None
 
 
+class Found(NamedTuple):
+    """What an estimator's formula gives. `note` explains a missing value, or warns about one."""
+
+    value: float | None
+    ess: float | None = None
+    note: str = ""
+    statistic: Statistic | None = None  # gives the value again for each resample of the episodes
+
+
 @dataclass(frozen=True)
 class Traits:
-    table: bool = False  # whether it needs a table of states
-    weights: bool = True  # whether it needs propensities
-    model: bool = False  # whether it has a model to rest on where the weights fail
-    interval: bool = False  # whether its intervals hold the truth, given enough effective episodes
+    table: bool = False  # It needs a table of states.
+    weights: bool = True  # It needs propensities.
+    model: bool = False  # It has a model to fall back on where the weights fail.
+    memory: bool = False  # It takes a policy with a memory.
+    interval: bool = False  # It gives an interval, if enough episodes are effective.
 
 
 class Estimator(Protocol):
@@ -91,16 +79,14 @@ class Estimator(Protocol):
     ) -> Estimate: ...
 
 
-def interval_ess(data: Dataset) -> float:
-    """Where weights are less even than this, rarer and larger ones were usually not logged."""
-    return max(100, data.n_episodes / 2)
-
-
-def estimator(**traits: bool) -> Callable[[Callable[[Evaluation], Formula]], Estimator]:
+def estimator(**traits: bool) -> Callable[[Callable[[Evaluation], Found]], Estimator]:
+    """Turn a formula into an estimator, which keeps the formula's name and docstring."""
     return lambda formula: _make(formula, Traits(**traits))
 
 
-def _make(formula: Callable[[Evaluation], Formula], traits: Traits) -> Any:
+def _make(formula: Callable[[Evaluation], Found], traits: Traits) -> Any:
+    name = formula.__name__
+
     def estimate(
         data: Dataset,
         policy: Any,
@@ -115,74 +101,60 @@ def _make(formula: Callable[[Evaluation], Formula], traits: Traits) -> Any:
             raise EdNetError(f"An estimator takes a Dataset first, not a {type(data).__name__}.")
         if traits.table and not isinstance(data, TabularDataset):
             raise EdNetError(
-                f"{formula.__name__} needs a table of states, and this dataset has none. Use ois, "
-                "wis, pdis or wpdis."
+                f"{name} needs a table of states, and this dataset has none. Use ope.model_based, "
+                "which needs neither a table nor propensities."
             )
         require_whole("resamples", resamples, 0)
         require_whole("seed", seed, 0)
-        evaluation = Evaluation.of(data, policy, horizon, observation)
-        if traits.weights and data.propensities is None:
-            return Estimate(None, note="no estimate: no propensities were logged")
-        if data.no_estimate:
-            return Estimate(None, note=f"no estimate: {data.no_estimate}")
+        # A probability that is used as a weight must be exact, so every batch is checked.
+        policy = as_policy(policy, data, observation, check_always=traits.weights)
+        if policy.stateful and not traits.memory:
+            raise EdNetError(f"{name} cannot value a policy with a memory. Use ope.model_based.")
+        evaluation = Evaluation.of(data, policy, horizon, seed)
+        if refusal := why_no_estimate(traits, data):
+            return Estimate(None, note=refusal)
         with np.errstate(over="ignore", invalid="ignore"):  # `_report` checks what comes out
-            return _report(*formula(evaluation), traits, data, resamples, seed, min_ess)
+            return _report(formula(evaluation), evaluation, traits, resamples, min_ess)
 
-    description = (inspect.getdoc(formula) or "").replace(
-        "Example:", _SHARED_DOCUMENTATION + "Example:"
-    )
-    estimate.__name__ = estimate.__qualname__ = formula.__name__
-    estimate.__module__, estimate.__doc__ = formula.__module__, description
+    estimate.__name__ = estimate.__qualname__ = name
+    estimate.__module__, estimate.__doc__ = formula.__module__, formula.__doc__
     estimate.__dict__["traits"] = traits
     return estimate
 
 
+def why_no_estimate(traits: Traits, data: Dataset) -> str:
+    """Say why such an estimator can value no policy from this dataset, or return ""."""
+    if data.propensities is None:
+        # A model needs no propensities. `model_based` warns that such data may be confounded.
+        if traits.weights:
+            return "There is no estimate, because no propensities were logged. Use model_based."
+    elif data.no_estimate:
+        return f"There is no estimate, because {data.no_estimate}."
+    return ""
+
+
 def _report(
-    statistic: Statistic | None,
-    ess: float | None,
-    traits: Traits,
-    data: Dataset,
-    resamples: int,
-    seed: int,
-    min_ess: float,
+    found: Found, evaluation: Evaluation, traits: Traits, resamples: int, min_ess: float
 ) -> Estimate:
-    if statistic is None:
-        note = "no estimate: all weights are 0, since no logged episode follows the policy"
-        return Estimate(None, ess=ess, note=note)
-    value = float(statistic(np.ones((data.n_episodes, 1)))[0])
+    """Give the value unless it cannot be believed, and then the interval on the same terms."""
+    value, ess = found.value, found.ess
+    if value is None:
+        return Estimate(None, ess=ess, note=found.note)
     if not np.isfinite(value):
-        return Estimate(None, ess=ess, note="no estimate: the weights are too large to represent")
-    if ess is not None and ess < min_ess - 1e-9:
-        few = f"the weights leave {ess:.1f} effective episodes, under {min_ess:g}"
-        if traits.model:
-            return Estimate(value, ess=ess, note=f"no standard error or interval: {few}")
-        return Estimate(None, ess=ess, note=f"no estimate: {few}")
+        note = "There is no estimate, because the weights are too large to represent."
+        return Estimate(None, ess=ess, note=note)
+    if ess is not None and ess < min_ess - 1e-9 and not traits.model:
+        note = (
+            f"There is no estimate, because the weights leave {ess:.1f} effective episodes and it "
+            f"takes {min_ess:g}. Use model_based for a policy this far from the logger."
+        )
+        return Estimate(None, ess=ess, note=note)
 
-    values = resampled_values(statistic, data.n_episodes, resamples, seed)
-    if len(values) < 2:
-        return Estimate(value, ess=ess, note="no standard error or interval: too few resamples")
-    stderr = float(np.sqrt(np.mean((values - value) ** 2)))
-    if not traits.interval:
-        cause = "this estimator's bias is often larger than its noise"
-    elif data.propensities_estimated:
-        cause = "the propensities are estimated, which adds a bias of unknown size"
-    elif ess is None or ess < interval_ess(data):
-        cause = f"under {interval_ess(data):,.0f} effective episodes it would often miss"
-    elif not stderr:
-        cause = "every logged episode has the same return, which says nothing of rarer ones"
-    else:
-        margin = float(stdtrit(ess - 1, 0.975)) * stderr
-        return Estimate(value, value - margin, value + margin, ess, stderr=stderr)
-    return Estimate(value, ess=ess, note=f"no interval: {cause}", stderr=stderr)
-
-
-def resampled_values(statistic: Statistic, n_episodes: int, resamples: int, seed: int) -> Array:
-    """The statistic of each resample that has one: in some, every weight may be 0."""
-    random, values = stream(seed, "resamples"), [np.zeros(0)]
-    batch = max(_WEIGHTS_AT_ONCE // n_episodes, 1)
-    for done in range(0, resamples if n_episodes > 1 else 0, batch):
-        chosen = random_indices(random, n_episodes, (min(batch, resamples - done), n_episodes))
-        draws = [np.bincount(row, minlength=n_episodes) for row in chosen]
-        values.append(statistic(np.column_stack(draws).astype(float)))
-    every = np.concatenate(values)
-    return every[np.isfinite(every)]
+    estimate = Estimate(value, ess=ess)
+    if found.statistic is None:
+        reason = "this estimator's bias is often larger than its noise"
+    elif not (reason := why_no_interval(evaluation, resamples)):
+        stderr = standard_error(found.statistic, evaluation, resamples)
+        margin = margin_of_error(stderr, evaluation)
+        return replace(estimate, low=value - margin, high=value + margin, stderr=stderr)
+    return replace(estimate, note=f"{found.note} There is no interval, because {reason}.".strip())

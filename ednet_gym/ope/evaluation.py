@@ -11,38 +11,43 @@ from scipy.sparse import csr_matrix
 from ednet_gym.core.errors import require_whole
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table, stateless_policy
+from ednet_gym.core.user_policies import as_policy, policy_table
 from ednet_gym.datasets.dataset import Dataset
 
-_LOG_HUGE = 200  # its exponential can still be squared
-_NEGLIGIBLE = 1e-13  # a discount below which later steps cannot change the sum
+_LOG_HUGE = 200  # the exponential of this can still be squared
+_NEGLIGIBLE = 1e-13  # below this discount, later steps cannot change the sum
 
-# From how often each episode is drawn, (episodes, resamples), to one value a resample.
+# A statistic takes how often each episode was drawn, with a row for each episode and a column for
+# each resample. It returns a value for each resample.
 Statistic = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """One policy on one dataset, cut to a horizon.
+    """One policy on one dataset, up to a horizon.
 
-    The target is Σₜ γᵗ survival[t] E[rₜ]. Truncation is the dataset's doing, so `survival`, the
-    probability of not yet being truncated, is the same for any policy. Termination is the policy's
-    doing, and belongs to E[rₜ].
+    The quantity to estimate is Σₜ γᵗ survival[t] E[rₜ]. `survival` is the probability that an
+    episode has not been truncated yet. Whoever collected the data decided that, so it is the same
+    for every policy. Termination depends on the policy, and is part of E[rₜ].
     """
 
-    data: Any  # a `TabularDataset` for the estimators that need one
+    whole_data: Dataset
     policy: Policy
-    survival: Array
+    horizon: int | None
+    seed: int
 
     @classmethod
-    def of(
-        cls, data: Dataset, policy: Any, horizon: int | None, observation: str | None = None
-    ) -> "Evaluation":
-        target = data.as_executed(stateless_policy(policy, data, observation))
-        if horizon is None:
-            return cls(data, target, data.survival)
-        require_whole("horizon", horizon, 1)
-        return cls(data.select(data.steps < horizon), target, data.survival[:horizon])
+    def of(cls, data: Dataset, policy: Any, horizon: int | None, seed: int = 0) -> "Evaluation":
+        if horizon is not None:
+            require_whole("horizon", horizon, 1)
+        policy = as_policy(policy, data, check_always=True)
+        return cls(data, policy if policy.stateful else data.as_executed(policy), horizon, seed)
+
+    @cached_property
+    def data(self) -> Any:
+        """The steps before the horizon. It is a `TabularDataset` if the estimator needs one."""
+        whole = self.whole_data
+        return whole if self.horizon is None else whole.select(whole.steps < self.horizon)
 
     @property
     def table(self) -> Array:
@@ -53,38 +58,29 @@ class Evaluation:
         return np.diff(self.data.offsets)
 
     def rows_at(self, step: int) -> Array:
-        """The rows that are their episode's step number `step`."""
+        """Return the row of this step in each episode that lasts so long."""
         return self.data.offsets[:-1][self.lengths > step] + step
 
-    def step_weights(self, draws: Array | None) -> Array:
-        """γᵗ survival[t], as far as it matters; with `draws`, a column a resample."""
-        discounts = self.data.gamma ** np.arange(len(self.survival))
-        matters = (discounts >= _NEGLIGIBLE) & (self.survival > 0)
-        survival = self.survival if draws is None else self._resampled_survival(draws)
-        return (discounts * survival.T).T[matters]
+    @cached_property
+    def step_weights(self) -> Array:
+        """γᵗ survival[t], for as many steps as matter."""
+        survival = self.whole_data.survival[: self.horizon]
+        discounts = self.whole_data.gamma ** np.arange(len(survival))
+        return (discounts * survival)[discounts >= _NEGLIGIBLE]
 
-    def _resampled_survival(self, draws: Array) -> Array:
-        """Kaplan and Meier's: an episode that terminates is no longer at risk of truncation."""
-        n_steps, episodes = len(self.survival), np.arange(len(draws))
-
-        def ending_at_each_step(counted: Array) -> Array:
-            places, shape = (self.lengths - 1, episodes), (n_steps, len(draws))
-            return csr_matrix((1.0 * counted, places), shape=shape) @ draws
-
-        ended = ending_at_each_step(np.ones(len(draws)))
-        truncated = ending_at_each_step(self.data.truncated[self.data.last])
-        at_risk = draws.sum(axis=0) - ended.cumsum(axis=0) + truncated
-        spared = 1 - truncated / np.maximum(at_risk, 1)
-        return np.cumprod(np.vstack([np.ones(draws.shape[1]), spared[:-1]]), axis=0)
+    @cached_property
+    def returns(self) -> Array:
+        """Each logged episode's discounted return."""
+        return self.per_episode(self.discounted(self.data.rewards))
 
     @cached_property
     def ratios(self) -> Array:
-        """π(a | s) ÷ behavior(a | s) of each step."""
+        """The policy's probability of each logged action, divided by the logger's."""
         return self.data.logged_probabilities(self.policy) / self.data.propensities
 
     @cached_property
     def log_weights(self) -> Array:
-        """The log of the product of an episode's ratios up to each step; -inf where it is 0."""
+        """The log of the product of an episode's ratios up to each step, which may be -inf."""
         data, impossible = self.data, self.ratios == 0
 
         def running(values: Array) -> Array:
@@ -96,7 +92,7 @@ class Evaluation:
 
     @cached_property
     def earlier_log_weights(self) -> Array:
-        """Those of the step before, and 0 at an episode's first."""
+        """The log weight of the step before each step, and 0 at the start of an episode."""
         return np.where(self.data.steps == 0, 0, np.roll(self.log_weights, 1))
 
     @cached_property
@@ -105,11 +101,11 @@ class Evaluation:
 
     @cached_property
     def ess(self) -> float:
-        """The effective number of episodes, by the weights of whole ones."""
+        """The effective number of episodes, judged by their final weights."""
         return _effective_size(self.final_log_weights)
 
     def longest_horizon(self, min_ess: float) -> int:
-        """How many first steps leave at least this effective sample size. No reward has a say."""
+        """Return how many first steps leave this many effective episodes. It reads no reward."""
         starts = self.data.offsets[:-1]
         for step in range(self.lengths.max()):
             so_far = self.log_weights[starts + np.minimum(step, self.lengths - 1)]
@@ -154,41 +150,40 @@ def weighted_by_step(e: Evaluation, log_weights: Array, values: Array) -> Statis
     return statistic
 
 
-def marginalized(e: Evaluation, draws: Array) -> tuple[Array, Array]:
-    """Marginalized importance sampling's value and effective sample size, for each resample."""
+def marginalized(e: Evaluation) -> tuple[float, float]:
+    """Return the value and the effective sample size of marginalized importance sampling."""
     data = e.data
-    value, ess, scale = np.zeros((3, draws.shape[1]))
-    going = np.ones(draws.shape[1])  # the probability that the policy's episode has not terminated
-    lengths, weights = e.lengths, np.ones(draws.shape)
-    for step, step_weight in enumerate(e.step_weights(draws)[: lengths.max()]):
+    value = ess = scale = 0.0
+    going = 1.0  # the probability that the policy's episode has not terminated
+    lengths, weights = e.lengths, np.ones(data.n_episodes)
+    for step, step_weight in enumerate(e.step_weights[: lengths.max()]):
         reached, rows = lengths > step, e.rows_at(step)
-        lengths, draws, weights = lengths[reached], draws[reached], weights[reached]
+        lengths, weights = lengths[reached], weights[reached]
 
         # The episodes that are now in one state share their mean weight.
         _, group = np.unique(data.states[rows], return_inverse=True)
-        members = csr_matrix((np.ones(len(rows)), (group, np.arange(len(rows)))))
-        weights = _ratio(members @ (draws * weights), members @ draws)[group]
-        weights *= e.ratios[rows, None]
-        weights = _ratio(weights, (draws * weights).sum(axis=0))
+        weights = (np.bincount(group, weights) / np.bincount(group))[group] * e.ratios[rows]
+        weights = _ratio(weights, weights.sum())
 
-        counted, share = draws * weights, step_weight * going
-        value += share * (data.rewards[rows] @ counted)
-        ess += share * _ratio(np.ones(1), (counted * weights).sum(axis=0))
+        share = step_weight * going
+        value += share * (data.rewards[rows] @ weights)
+        ess += share * _ratio(np.ones(()), weights @ weights)
         scale += share
-        going = going * (1 - data.terminated[rows] @ counted)
-    return value, ess / scale
+        going *= 1 - data.terminated[rows] @ weights
+    return float(value), float(ess / scale)
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
-    """top ÷ bottom, and 0 where there is no weight to divide by."""
+    """Return top ÷ bottom, or 0 where there is no weight to divide by."""
     return top / np.where(bottom > 0, bottom, np.inf)
 
 
 def _effective_size(log_weights: Array) -> float:
-    """(Σ w)² ÷ Σ w², where weight that is missing counts as one more episode.
+    """Return (Σ w)² ÷ Σ w², counting any weight that is clearly missing as one more episode.
 
-    Weights have a mean of 1. If theirs is well short of that, the policy's typical episodes were
-    not logged, however evenly the rest are weighted: on the Course, those that end at once.
+    Weights should have a mean of 1. If their mean is well below that, the policy's typical episodes
+    were not logged, however even the weights are. On the Course, this happens when only the
+    students who left at once never strayed from the policy.
     """
     top = log_weights.max()
     if top == -np.inf:

@@ -21,50 +21,35 @@ _MOSTLY = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """A tree, and the leaf and the class of each logged step."""
+    """The tree that predicts one piece of a step, and the leaf of each logged step."""
 
     tree: Tree
     leaves: Array
-    classes: Array
 
     def mean_by_leaf(self, logged: Array) -> Array:
         return np.bincount(self.leaves, logged) / self.tree.counts.sum(axis=1)
 
-    def influence_of_means(self, leaves: Array, slopes: Array, logged: Array) -> Array:
-        """How much each logged step moves Σ slopes × mean_by_leaf(logged)[leaves]."""
-        sizes = self.tree.counts.sum(axis=1)
-        leverage = np.bincount(leaves, slopes, len(sizes)) / sizes
-        return leverage[self.leaves] * (logged - self.mean_by_leaf(logged)[self.leaves])
-
-    def influence_of_shares(self, cells: Array, slopes: Array) -> Array:
-        """How much each logged step moves Σ slopes × log(the share of its leaf that a cell has)."""
-        counts = self.tree.counts
-        by_cell = np.bincount(cells, slopes, counts.size).reshape(counts.shape) * (counts > 0)
-        by_leaf = by_cell.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
-        return (by_cell / np.maximum(counts, 1) - by_leaf)[self.leaves, self.classes]
-
 
 @dataclass(frozen=True, eq=False)
 class Branches:
-    """The ways in which a step can go, one a row, and where each falls in the trees."""
+    """The ways in which some steps can go. Each array has an entry for each way."""
 
-    origins: Array  # which of the given (state, action, outcome) the branch is of
+    origins: Array  # the number of the step that the branch belongs to
     probabilities: Array
     next_states: Array
-    move_cells: list[Array]  # for each feature, an index into its tree's flattened counts
     reward_leaves: Array
     ending_leaves: Array
 
 
 class FeatureModel:
-    """An outcome is given by its place among the dataset's kinds of outcome."""
+    """The trees of one dataset. Outcomes are numbered from 0, among those that it contains."""
 
     def __init__(self, data: TabularDataset) -> None:
         self._features = [_small(column) for column in data.state_bins.T]
         self._traits = [_small(trait.clip(0)) for trait in (data.action_parts, data.action_levels)]
         self._prefixes, self._state_of_prefix = _prefix_tables(self._features)
 
-        # Trees grow on the distinct steps, which are fewer.
+        # The trees grow on the distinct steps, since those are far fewer than the logged ones.
         outcomes, reward_classes = _numbered(data.outcomes), _reward_classes(data.rewards)
         codes = data.states * data.n_actions + data.actions
         for column in (outcomes, data.next_states, reward_classes, data.terminated):
@@ -76,7 +61,7 @@ class FeatureModel:
 
         def piece(classes: Array, n_classes: int) -> Piece:
             tree = grow_tree(inputs, classes[rows], repeats, n_classes)
-            return Piece(tree, tree.leaves(inputs)[copies], classes)
+            return Piece(tree, tree.leaves(inputs)[copies])
 
         # A feature's classes are its bins and, if it seldom changes, one more for staying as it is.
         self.moves = []
@@ -95,7 +80,6 @@ class FeatureModel:
         """Divide the probability of each (state, action, outcome) among the next states."""
         inputs = self._inputs(states, actions, outcomes)
         origins, prefixes = np.arange(len(states)), np.zeros(len(states), dtype=np.int64)
-        cells: list[Array] = []
         for piece, feature, longer in zip(self.moves, self._features, self._prefixes, strict=True):
             leaves, before = piece.tree.leaves(inputs), feature[states[origins]]
             reached = np.column_stack([longer[prefixes], longer[prefixes, before]])
@@ -114,15 +98,13 @@ class FeatureModel:
             origins, prefixes = origins[rows], reached[rows, classes]
             after = np.where(classes == longer.shape[1], before[rows], classes)
             inputs = [*(column[rows] for column in inputs), _small(after)]
-            cells = [cell[rows] for cell in cells]
-            cells.append(_small(leaves[rows] * counts.shape[1] + classes))
         leaves_of = [piece.tree.leaves(inputs) for piece in (self.reward, self.ending)]
-        return Branches(origins, probabilities, self._state_of_prefix[prefixes], cells, *leaves_of)
+        return Branches(origins, probabilities, self._state_of_prefix[prefixes], *leaves_of)
 
     def _inputs(self, states: Array, actions: Array, outcomes: Array) -> list[Array]:
-        """What a tree may ask about. Of two equally good questions it asks the earlier.
+        """Return what a tree may split on. Of two equally good columns it takes the earlier.
 
-        It may also ask whether a feature is below, at or above the action's part or level.
+        A tree may also ask whether a feature is below, at or above the action's part or level.
         """
         features = [feature[states] for feature in self._features]
         traits = [trait[actions] for trait in self._traits]
@@ -132,8 +114,10 @@ class FeatureModel:
 
 
 def _prefix_tables(features: list[Array]) -> tuple[list[Array], Array]:
-    """A prefix is a state's first few features. For each feature, a table from a prefix and a bin
-    to the longer prefix, or −1 if no state has it; and the state that each whole prefix is.
+    """Number the prefixes of the states, where a prefix is a state's first few features.
+
+    The first result has a table for each feature. It maps a prefix and that feature's value to the
+    longer prefix, or to −1 if no state has it. The second maps each complete prefix to its state.
     """
     tables, prefixes = [], np.zeros(len(features[0]), dtype=np.int64)
     for bins in features:
@@ -146,7 +130,7 @@ def _prefix_tables(features: list[Array]) -> tuple[list[Array], Array]:
 
 
 def _thinned(probabilities: Array) -> Array:
-    """Too many branches: pool runs of unlikely ones into every so manyth, and zero the others."""
+    """If there are too many branches, keep a few unlikely ones and give them the others' mass."""
     if len(probabilities) <= _MAX_BRANCHES:
         return probabilities
     least = probabilities.sum() / _MAX_BRANCHES
@@ -156,16 +140,16 @@ def _thinned(probabilities: Array) -> Array:
 
 
 def _reward_classes(rewards: Array) -> Array:
-    """Equal rewards share a class; if there are too many kinds, neighbors do."""
+    """Give equal rewards one class. If there are too many values, neighbors share a class."""
     ranks = _numbered(rewards)
     return ranks * _REWARD_CLASSES // (ranks.max() + 1)
 
 
 def _numbered(values: Array) -> Array:
-    """Each value's place among the distinct ones."""
+    """Return each value's place among the distinct ones."""
     return np.unique(values, return_inverse=True)[1]
 
 
 def _small(numbers: Array) -> Array:
-    """In the narrowest signed type, since a column may have a million rows."""
+    """Convert to the narrowest signed type, since a column may have a million rows."""
     return numbers.astype(np.min_scalar_type(-int(numbers.max()) - 1))

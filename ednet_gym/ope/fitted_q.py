@@ -1,8 +1,8 @@
-"""Tabular fitted Q evaluation, whose fixed point is the policy's value in the dataset's own model.
+"""Tabular fitted Q evaluation, which gives the policy's value in a model made of the logged steps.
 
-A pair that was never logged pays its action's mean reward, and moves or terminates as its state
-does on average. With `prior_steps`, every pair is given that many steps of this kind on top of its
-own. A state that the dataset never leaves stays put. The model holds only the dataset's states.
+A pair is a state and an action. A pair that was never logged pays its action's mean reward, and
+moves or terminates as its state does on average. With `prior_steps`, every pair is given that many
+steps of this kind on top of its own. A state with no logged step leads back to itself.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from ednet_gym.ope.evaluation import Evaluation
 
 
 class _Chain(NamedTuple):
-    """The policy acting in the dataset's model."""
+    """The states and rewards that the policy leads to in the dataset's model."""
 
     moves: csr_matrix  # states × states; a row sums to the probability of not terminating
     rewards: Array  # the expected reward in each state
@@ -43,34 +43,30 @@ class FittedQ:
         starts, self._link_ends = np.divmod(links, len(seen))
         self._link_offsets = np.searchsorted(starts, np.arange(len(seen) + 1))
 
-    def start_values(self, draws: Array) -> Array:
-        """One estimate a column, with each episode counted as often as it was drawn."""
-        step_weights = self._evaluation.step_weights(draws)
-        return np.array(list(map(self._start_value, draws.T, step_weights.T)))
-
-    def _start_value(self, draws: Array, step_weights: Array) -> float:
-        chain = self._chain(draws[self._data.episodes])
-        here = np.bincount(self._states[self._data.offsets[:-1]], draws, self._n_states)
+    def start_value(self) -> float:
+        """Return the policy's value, averaged over the logged first states."""
+        data, chain = self._data, self._chain()
+        here = np.bincount(self._states[data.offsets[:-1]], minlength=self._n_states)
         forward, value = chain.moves.T, 0.0
-        for weight in step_weights:
+        for weight in self._evaluation.step_weights:
             value += weight * (here @ chain.rewards)
             here = forward @ here
-        return float(value / draws.sum())
+        return float(value / data.n_episodes)
 
     def along_episodes(self) -> tuple[Array, Array]:
-        """Q(s, a) and V(s) at each logged step, for the steps that remain after it."""
+        """Return Q(s, a) and V(s) at each logged step, for the steps that remain after it."""
         data, states, pairs = self._data, self._states, self._pairs
-        chain, going = self._chain(np.ones(len(data))), 1.0 * ~data.terminated
+        chain, going = self._chain(), 1.0 * ~data.terminated
 
         def summed(groups: Array, n_groups: int) -> csr_matrix:
-            """Times the next step's values, it sums them over each group's logged steps."""
+            """Return the matrix that sums next states' values over each group's logged steps."""
             shape = (n_groups, self._n_states)
             return csr_matrix((going, (groups, self._next_states)), shape=shape)
 
         by_pair, by_state = summed(pairs, pairs.max() + 1), summed(states, self._n_states)
         own, state_visits = np.bincount(pairs)[pairs], np.bincount(states)[states]
         paid = np.bincount(pairs, data.rewards)[pairs]
-        prior, weights = self._prior_steps, self._evaluation.step_weights(None)
+        prior, weights = self._prior_steps, self._evaluation.step_weights
         discounts = np.append(weights[1:] / weights[:-1], 0)
 
         q_logged, v_logged = np.zeros((2, len(data)))
@@ -84,11 +80,11 @@ class FittedQ:
             q_logged[rows], v_logged[rows] = totals / (own[rows] + prior), values[states[rows]]
         return q_logged, v_logged
 
-    def _chain(self, weights: Array) -> _Chain:
-        """Fit the model to the logged steps, each counted `weights` times."""
+    def _chain(self) -> _Chain:
+        """Fit the model to the logged steps."""
         data, n_states = self._data, self._n_states
-        visits = np.bincount(self._pairs, weights)
-        paid = np.bincount(self._pairs, weights * data.rewards)
+        visits = np.bincount(self._pairs)
+        paid = np.bincount(self._pairs, data.rewards)
 
         def by_state(of_pairs: Array) -> Array:
             return np.bincount(self._pair_states, of_pairs, n_states)
@@ -103,7 +99,7 @@ class FittedQ:
         own = self._pair_probabilities / np.maximum(visits + self._prior_steps, 1)
         state_visits = by_state(visits)
         spread = (1 - by_state(own * visits)) / np.maximum(state_visits, 1)
-        shares = (own + spread[self._pair_states])[self._pairs] * weights * ~data.terminated
+        shares = (own + spread[self._pair_states])[self._pairs] * ~data.terminated
         probabilities = np.bincount(self._links, shares, len(self._link_ends))
         probabilities[self._loops[state_visits == 0]] = 1
         entries = (probabilities, self._link_ends, self._link_offsets)

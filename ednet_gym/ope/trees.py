@@ -7,13 +7,13 @@ from scipy.special import xlogy
 
 from ednet_gym.core.types import Array
 
-_SEARCH_COST = 4.0  # log likelihood that the best of some dozens of useless questions gains
+_SEARCH_COST = 4.0  # the log likelihood that the best of some dozens of useless splits gains
 _MAX_DEPTH = 100
 
 
 @dataclass(frozen=True)
 class Split:
-    """Asks whether `low <= inputs[column] <= high`. A child is a split, or a leaf's number."""
+    """A test of `low <= inputs[column] <= high`. Each child is a split or a leaf's number."""
 
     column: int
     low: int
@@ -25,10 +25,10 @@ class Split:
 @dataclass(frozen=True, eq=False)
 class Tree:
     root: Split | int
-    counts: Array  # leaves × classes, of the rows that it grew from
+    counts: Array  # how many training rows of each class fell in each leaf
 
     def leaves(self, inputs: list[Array]) -> Array:
-        """The leaf of each row. `inputs` has one array a column."""
+        """Return the leaf of each row. `inputs` has an array for each column."""
         found = np.empty(len(inputs[0]), dtype=np.int32)
         pending = [(self.root, np.arange(len(found)))]
         while pending:
@@ -76,12 +76,12 @@ def grow_tree(inputs: list[Array], classes: Array, repeats: Array, n_classes: in
 
 
 def _entropy(counts: Array) -> Array:
-    """Minus the log likelihood of counts under their own shares, over the last axis."""
+    """Return minus the log likelihood of the last axis's counts under their own shares."""
     total = counts.sum(axis=-1)
     return xlogy(total, total) - xlogy(counts, counts).sum(axis=-1)
 
 
 def _is_worthwhile(gain: float, counts: Array) -> bool:
-    """By Schwarz's criterion, or by explaining a third of all there is, as a fixed rule does."""
+    """A split must pass Schwarz's criterion or, as a fixed rule does, explain a third of all."""
     price = _SEARCH_COST + (np.count_nonzero(counts) - 1) * np.log(counts.sum()) / 2
     return bool(gain > min(price, _entropy(counts) / 3))

@@ -1,42 +1,45 @@
-"""Everything measured of one policy on one task."""
+"""The scorecard, which shows one policy's scores on a task beside its off-policy estimates."""
 
 import copy
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ednet_gym import ope
-from ednet_gym.core.policies import Policy
+from ednet_gym.core.policies import Policy, TablePolicy
 from ednet_gym.core.registry import find_task
-from ednet_gym.core.suite import GROUPS, Suite, Task
+from ednet_gym.core.rollouts import rewards_of, roll_out
+from ednet_gym.core.sampling import stream
+from ednet_gym.core.suite import GROUPS, Task
 from ednet_gym.core.tables import Table, interval, number
 from ednet_gym.core.types import StrPath
 from ednet_gym.core.user_policies import as_policy
 from ednet_gym.datasets.dataset import Dataset
-from ednet_gym.ope.estimator import MIN_ESS
+from ednet_gym.ope.estimator import why_no_estimate
 from ednet_gym.ope.evaluation import Evaluation
+from ednet_gym.ope.intervals import interval_ess
 from ednet_gym.scoring.monte_carlo import monte_carlo
 from ednet_gym.scoring.scores import Score, line_to_beat, score_policy
 from ednet_gym.scoring.statistics import Interval
 
-SOFTENING = 0.1
+SOFTENING = 0.1  # how often a softened policy acts at random
+_STUDENTS = 1000
+_STUDENTS_BESIDE_AN_INTERVAL = 10_000  # so that Monte Carlo is much less noisy than what it checks
 
 
 @dataclass(frozen=True, repr=False)
 class Scorecard:
-    """Prints as a table. `to_dict` gives the numbers."""
+    """It prints as two tables, and `to_dict` gives their numbers."""
 
     _numbers: dict[str, Any]
-    _suite: Suite
+    _task: Task
 
     def to_dict(self) -> dict[str, Any]:
         return copy.deepcopy(self._numbers)
 
     def __repr__(self) -> str:
-        card = self._numbers
-        tables = [_values(card, self._suite), *([_estimates(card)] if "ope" in card else [])]
+        tables = _scores_table(self._numbers, self._task), _ope_table(self._numbers, self._task)
         return "\n\n".join(table.text() for table in tables)
 
 
@@ -48,28 +51,32 @@ def score(
     model: StrPath | None = None,
     observation: str | None = None,
 ) -> Scorecard:
-    """Everything measured of one policy on one task.
+    """Score a policy on each group of students, and estimate its value from the task's dataset.
 
     Args:
-        policy: Any that `monte_carlo` takes. Only a table has an exact value. Any other policy's
-            is the mean over fixed students, with an interval.
-        task: An id such as "course-tutors-v0".
-        seed: That of the dataset, as in `normalized_score`.
+        policy: A function from observations to actions or probabilities, a trained d3rlpy or
+            Stable-Baselines3 model, an array, or an object with `reset` and `act`.
+        task: The dataset that the policy was trained on, or a task's id such as "course-tutors-v0".
+        seed: The seed of that dataset, if `task` is an id. It is required on Review, where each
+            seed has its own questions. Elsewhere the default is 0.
         model: A folder written by `build`, as in `load_dataset`.
-        observation: What a callable is given; "onehot" or "flat" by default.
+        observation: The kind of observation that a function is given. The default is "onehot", or
+            "flat" on Review.
 
     Returns:
-        A scorecard that prints as a table, and whose `to_dict()` gives the numbers: the scores for
-        each group of students and, for a policy without a memory, off-policy estimates.
+        A scorecard. Print it to see its tables, or call `to_dict()` for the numbers. A tabular
+        policy's scores are exact. Any other policy's are estimated by simulating the same students
+        for every policy, and have an interval.
 
     Raises:
-        EdNetError: There is no such task, the policy is not sound, or Review's seed is missing.
+        EdNetError: There is no such task, the policy does not give valid actions or probabilities,
+            or Review's seed is missing.
 
     Example:
         >>> import ednet_gym
         >>> card = ednet_gym.score([1] * 65, "base-behavior-v0")
         >>> sorted(card.to_dict()["weak"])
-        ['best_constant', 'exact', 'monte_carlo', 'normalized']
+        ['exact', 'line_to_beat', 'monte_carlo', 'normalized']
     """
     found = find_task(task, model)
     seed = found.scored_seed(seed)
@@ -78,17 +85,15 @@ def score(
     estimated = scores[found.students].exact is None
     numbers: dict[str, Any] = {"task": found.name, "seed": seed, "estimated": estimated}
     for group, line in line_to_beat(found, seed).items():
-        numbers[group] = scores[group].to_dict() | {found.suite.line_key: line.normalized}
-    if not chosen.stateful:
-        data = found.dataset(seed)
-        numbers |= off_policy(chosen, found, data, seed, ope.applicable(("wis", "fqe"), data))
-    return Scorecard(numbers, found.suite)
+        numbers[group] = scores[group].to_dict() | {"line_to_beat": line.normalized}
+    data = found.dataset(seed)
+    return Scorecard(numbers | off_policy(chosen, found, data, seed), found)
 
 
 def with_monte_carlo(
     scores: dict[str, Score], policy: Policy, task: Task, seed: int
 ) -> dict[str, Score]:
-    """Beside each exact value, rollouts that check it."""
+    """Add a Monte Carlo estimate to each exact score, as a check on it."""
 
     def checked(group: str, one: Score) -> Score:
         result = monte_carlo(task.mdp(seed, group), policy, seed=seed)
@@ -98,90 +103,123 @@ def with_monte_carlo(
 
 
 def softened_target(policy: Policy, data: Dataset) -> Policy:
-    """What off-policy estimators are asked about. Unsoftened, most importance weights are 0."""
+    """Return the policy with some random actions, without which most importance weights are 0."""
     return data.as_executed(policy).softened(SOFTENING)
 
 
-def true_value(policy: Policy, task: Task, data: Dataset, horizon: int | None = None) -> float:
-    """The return over episodes truncated as the dataset's are: what its estimators aim at."""
-    weights = (data.survival * data.gamma ** np.arange(len(data.survival)))[:horizon]
-    model = task.source.model(**data.model_options)
-    return task.suite.scorer.expected_return(policy, model, weights[weights > 1e-15])
+def selection_estimates(policy: Policy, data: Dataset) -> dict[str, float | None]:
+    """Return each selector's value of the policy. A selector that cannot take it is left out.
 
-
-def off_policy(
-    policy: Policy, task: Task, data: Dataset, seed: int, estimators: Iterable[str] = ("wis",)
-) -> dict[str, Any]:
-    """Estimates of the softened policy beside its true value, as JSON.
-
-    `ope_short` has WIS over as many first steps as its weights allow, if that is not all of them.
+    `model_based` values the policy itself. The others are given the softened policy.
     """
-    target, horizon = softened_target(policy, data), len(data.survival)
-    found: dict[str, Any] = {
-        "ope": {name: asdict(ope.ESTIMATORS[name](data, target, seed=seed)) for name in estimators},
-        "ope_target": {
-            "exact": true_value(target, task, data),
-            "epsilon": SOFTENING,
-            "horizon": horizon,
-            "propensities_estimated": data.propensities_estimated,
-        },
+    estimates = {}
+    for name in ope.applicable(ope.SELECTORS, data):
+        estimator = ope.ESTIMATORS[name]
+        traits = estimator.traits
+        if why_no_estimate(traits, data) or (policy.stateful and not traits.memory):
+            continue
+        target = policy if estimator is ope.model_based else softened_target(policy, data)
+        estimates[name] = estimator(data, target, resamples=0).value
+    return estimates
+
+
+def true_value(
+    policy: Policy, task: Task, data: Dataset, horizon: int | None = None, students: int = _STUDENTS
+) -> float:
+    """Return what the estimators aim at, which has the dataset's rewards and its truncation.
+
+    A tabular policy's value is exact. Any other's is the mean over this many simulated students.
+    """
+    weights = (data.survival * data.gamma ** np.arange(len(data.survival)))[:horizon]
+    weights, model = weights[weights > 1e-15], task.source.model(**data.model_options)
+    if isinstance(policy, TablePolicy):
+        return task.suite.scorer.expected_return(model.as_executed(policy), model, weights)
+    luck, choices = stream(0, "original students"), stream(0, "choices for original students")
+    turns = roll_out(model, model.reset(students, luck), policy, len(weights), luck, choices)
+    rewards = rewards_of(turns).mean(axis=0)
+    return float(rewards @ weights[: len(rewards)])
+
+
+def off_policy(policy: Policy, task: Task, data: Dataset, seed: int) -> dict[str, Any]:
+    """Return the model-based estimate, WIS and the policy's true value, in a form fit for JSON.
+
+    If WIS has no interval over whole episodes but has one over their first steps, that is added as
+    `ope_short`.
+    """
+
+    def target(wis: ope.Estimate, horizon: int) -> dict[str, Any]:
+        students = _STUDENTS if wis.low is None else _STUDENTS_BESIDE_AN_INTERVAL
+        value = true_value(policy, task, data, horizon, students)
+        exact = value if isinstance(policy, TablePolicy) else None
+        return {"value": value, "exact": exact, "horizon": horizon}
+
+    if policy.stateful:
+        wis = ope.Estimate(None, note="There is no estimate, because the policy has a memory.")
+    else:
+        wis = ope.wis(data, policy, seed=seed)
+    found = {
+        "ope": {"model_based": asdict(ope.model_based(data, policy)), "wis": asdict(wis)},
+        "ope_target": target(wis, len(data.survival))
+        | {"propensities_estimated": data.propensities_estimated},
     }
-    can_weigh = data.propensities is not None and not data.no_estimate
-    short = Evaluation.of(data, target, None).longest_horizon(MIN_ESS) if can_weigh else 0
-    if short <= data.steps.max() and data.rewards[data.steps < short].any():
-        found["ope_short"] = {
-            "horizon": short,
-            "exact": true_value(target, task, data, short),
-            "wis": asdict(ope.wis(data, target, horizon=short, seed=seed)),
-        }
+    if wis.ess is not None and wis.low is None:
+        horizon = Evaluation.of(data, policy, None).longest_horizon(interval_ess(data))
+        short = ope.wis(data, policy, horizon=horizon, seed=seed) if horizon else wis
+        if short.low is not None:
+            found["ope_short"] = target(short, horizon) | {"wis": asdict(short)}
     return found
 
 
-def _values(card: dict[str, Any], suite: Suite) -> Table:
-    def row(group: str) -> list[str]:
-        one, line = card[group], number(card[group][suite.line_key])
+def _scores_table(card: dict[str, Any], task: Task) -> Table:
+    suite, rows = task.suite, []
+    for group in GROUPS:
+        if not (one := card.get(group)):
+            continue
+        line = number(one["line_to_beat"])
         if card["estimated"]:
-            return [
-                group,
-                number(one["value"], 2),
-                interval(one | {"value": one["normalized"]}),
-                line,
-            ]
-        exact, simulated = number(one["exact"], 2), interval(one["monte_carlo"])
-        return [group, exact, number(one["normalized"]), line, simulated]
+            normalized = interval(one | {"value": one["normalized"]})
+            rows.append([group, number(one["value"], 2), normalized, line])
+        else:
+            exact, simulated = number(one["exact"], 2), interval(one["monte_carlo"])
+            rows.append([group, exact, number(one["normalized"]), line, simulated])
 
-    title = f"{card['task']}, seed {card['seed']}"
-    columns = ["Students", "Exact", "Normalized", "Line to beat", "Monte Carlo [95%]"]
+    notes = [
+        f"Acting at random scores 0, and {suite.hundred} scores 100.",
+        f"The line to beat is the score of {suite.line}.",
+    ]
+    columns = ["Students", "Exact return", "Score", "Line to beat", "Monte Carlo return [95%]"]
     if card["estimated"]:
-        title += ", estimated on fixed students"
-        columns = ["Students", "Return", "Normalized [95%]", "Line to beat"]
-    scale = f"0 is random, 100 {suite.hundred}, and the line to beat {suite.line}."
-    return Table(title, columns, [row(group) for group in GROUPS if group in card], [scale])
+        columns = ["Students", "Return", "Score [95%]", "Line to beat"]
+        notes.append("These scores are estimated by simulating the same students for every policy.")
+    return Table(f"Scores on {card['task']}, seed {card['seed']}", columns, rows, notes)
 
 
-def _estimates(card: dict[str, Any]) -> Table:
-    target = card["ope_target"]
+def _ope_table(card: dict[str, Any], task: Task) -> Table:
+    whole = card["ope_target"]
     found = [
-        (name.upper(), "all", estimate, target["exact"]) for name, estimate in card["ope"].items()
+        ("Model-based", card["ope"]["model_based"], whole),
+        ("WIS", card["ope"]["wis"], whole),
     ]
     if short := card.get("ope_short"):
-        found.append(("WIS", f"first {short['horizon']}", short["wis"], short["exact"]))
-    notes = [f"{name}, {steps} steps: {e['note']}." for name, steps, e, _ in found if e["note"]]
-    if target["propensities_estimated"]:
+        found.append(("WIS", short["wis"], short))
+
+    rows, notes = [], ["WIS is weighted importance sampling."]
+    for name, estimate, target in found:
+        value = number(estimate["value"], 2)
+        if estimate["low"] is not None:
+            value += f" [{number(estimate['low'], 2)}, {number(estimate['high'], 2)}]"
+        steps = str(target["horizon"]) if target is whole else f"first {target['horizon']}"
+        rows.append([name, steps, value, number(target["value"], 2), number(estimate["ess"])])
+        if estimate["note"]:
+            notes.append(f"{name}: {estimate['note']}")
+    if whole["propensities_estimated"]:
         notes.append("The propensities are estimated.")
-    aim = "Monte Carlo" if card["estimated"] else "True value"
-    return Table(
-        f"Off-policy estimates of the policy softened by ε = {target['epsilon']}",
-        ["Estimator", "Steps", "Estimate", "Standard error", aim, "Effective episodes"],
-        [
-            [
-                name,
-                steps,
-                *(number(x, 2) for x in (e["value"], e["stderr"], truth)),
-                number(e["ess"]),
-            ]
-            for name, steps, e, truth in found
-        ],
-        notes,
-        text_columns=2,
-    )
+    scored = task.suite.scoring_options.get("reward")
+    if task.logger.model_options(card["seed"]).get("reward") != scored:
+        notes.append(
+            f"The return in the first table is the {scored} over an episode. This table adds up "
+            f"the logged rewards instead, which give {task.logger.reveals}."
+        )
+    truth = "Monte Carlo" if whole["exact"] is None else "True value"
+    columns = ["Estimator", "Steps", "Estimate [95%]", truth, "Effective episodes"]
+    return Table("The return as estimated from the dataset alone", columns, rows, notes, 2)

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 class TabularSuite(Suite):
     ceiling = 100.0
     line = "the best constant action"
-    line_key = "best_constant"
 
     @property
     def dataset_type(self) -> type["Dataset"]:
@@ -38,7 +37,7 @@ class TabularSuite(Suite):
     def reference_values(
         self, model: TabularModel, behavior: float | None = None
     ) -> dict[str, Any]:
-        """For `describe`."""
+        """Return the values of the reference policies, which `describe` prints."""
         from ednet_gym.tabular.values import best_constant, exact_scale
 
         (random, optimal), (action, constant) = exact_scale(model), best_constant(model)

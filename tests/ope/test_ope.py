@@ -53,7 +53,10 @@ def test_hand_worked_values(name):
 def test_too_few_effective_episodes_leave_only_a_models_value(name):
     estimate = ope.ESTIMATORS[name](make_dataset(EPISODES), POLICY)
     assert estimate.value == (pytest.approx(HAND_WORKED[name]) if "dr" in name else None)
-    assert estimate.stderr is None and "effective episodes, under 10" in estimate.note
+    assert estimate.stderr is None
+    assert (
+        "no interval" if "dr" in name else "effective episodes and it takes 10"
+    ) in estimate.note
 
 
 def test_horizon_keeps_the_first_steps():
@@ -92,9 +95,8 @@ def test_convergence_to_the_exact_value(name, many_short_episodes):
     policy = 0.9 * random_policy(BASE.available) + 0.1 * np.eye(37)[np.full(65, 4)]
     exact = np.mean([policy_value(BASE, policy, horizon=length) for length in (1, 2, 3, 4)])
     assert value_over_episodes(BASE, policy, many_short_episodes) == pytest.approx(exact)
-    estimate = ope.ESTIMATORS[name](many_short_episodes, policy, resamples=40)
-    width = 4 * estimate.stderr
-    assert abs(estimate.value - exact) < width < 0.4
+    estimate = ope.ESTIMATORS[name](many_short_episodes, policy, resamples=0)
+    assert estimate.value == pytest.approx(exact, abs=0.1)
 
 
 @pytest.mark.parametrize("name", ["ois", "wis", "pdis", "wpdis", "mis"])
@@ -121,13 +123,13 @@ def test_intervals_cover_the_truth_when_weights_are_even():
 def test_no_nan_or_overflow_at_1000_steps(name, propensity):
     random = np.random.default_rng(0)
     episodes = [
-        [(0, random.integers(2), 1, 0, propensity) for _ in range(1000 - 50 * n)] for n in range(12)
+        [(0, random.integers(2), 1, 0, propensity) for _ in range(1000 - 25 * n)] for n in range(20)
     ]
     data = make_dataset(episodes, gamma=0.99)
     estimate = ope.ESTIMATORS[name](data, POLICY, resamples=10, min_ess=0)
     numbers = [estimate.value, estimate.low, estimate.high, estimate.ess, estimate.stderr]
     assert all(number is None or np.isfinite(number) for number in numbers)
-    if name in ("wis", "wpdis", "wdr", "fqe", "sfqe", "mis", "gfqe", "hybrid"):
+    if name in ("wis", "wpdis", "wdr", "fqe", "sfqe", "mis", "gfqe", "hybrid", "model_based"):
         assert estimate.value == pytest.approx(100, abs=2)
     elif estimate.value is None:
         assert "too large" in estimate.note
@@ -158,18 +160,20 @@ def test_only_importance_sampling_with_exact_propensities_gives_an_interval(name
         ope.ESTIMATORS[name](one, BASE.behavior, horizon=10, resamples=20)
         for one in (data, replace(data, propensities_estimated=True))
     )
-    assert estimate.stderr > 0 and estimated.low is None and "no interval" in estimated.note
+    assert (estimated.low, estimated.stderr) == (None, None) and "no interval" in estimated.note
     if name in ("ois", "wis", "pdis", "wpdis"):
-        assert estimate.low < estimate.value < estimate.high and not estimate.note
+        assert estimate.low < estimate.value < estimate.high and estimate.stderr > 0
+        assert not estimate.note
     else:
-        assert estimate.low is None and "bias" in estimate.note
+        assert (estimate.low, estimate.stderr) == (None, None) and "bias" in estimate.note
 
 
 @pytest.mark.parametrize("name", ope.ESTIMATORS)
-def test_without_propensities_only_fitted_q_evaluation_gives_a_value(name):
-    estimate = ope.ESTIMATORS[name](replace(make_dataset(EPISODES), propensities=None), POLICY)
-    assert (estimate.value is not None) == name.endswith("fqe")
-    assert ("no propensities" in estimate.note) != name.endswith("fqe")
+def test_without_propensities_only_a_model_gives_a_value(name):
+    estimate = ope.ESTIMATORS[name](replace(make_dataset(7 * EPISODES), propensities=None), POLICY)
+    assert (estimate.value is not None) == (name.endswith("fqe") or name == "model_based")
+    if estimate.value is None:
+        assert "no propensities were logged. Use model_based" in estimate.note
 
 
 def test_even_weights_on_the_episodes_that_end_at_once_are_no_estimate():

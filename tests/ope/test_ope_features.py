@@ -7,9 +7,6 @@ import pytest
 
 from ednet_gym import load_dataset, load_mdp, ope
 from ednet_gym.ope import feature_model
-from ednet_gym.ope.evaluation import Evaluation
-from ednet_gym.ope.model_value import ModelValue
-from ednet_gym.ope.outcome_model import OutcomeModel
 from ednet_gym.ope.trees import grow_tree
 from tests.helpers import make_dataset, value_over_episodes
 
@@ -73,30 +70,10 @@ def test_hybrid_undoes_confounding_that_the_step_before_left_in_the_state():
 def test_thinning_too_many_branches_keeps_the_value(monkeypatch):
     data = load_dataset("base-behavior-v0", seed=100, episodes=100)
     policy = load_mdp(data.model).behavior
-    whole = ModelValue(Evaluation.of(data, policy, 20))
+    whole = ope.gfqe(data, policy, horizon=20)
     monkeypatch.setattr(feature_model, "_MAX_BRANCHES", 10_000)
-    thinned = ModelValue(Evaluation.of(data, policy, 20))
+    thinned = ope.gfqe(data, policy, horizon=20)
     assert 0 < abs(thinned.value - whole.value) < 0.02 * 20  # a step's reward is from -4 to 4
-
-
-def test_an_outcomes_influence_is_the_effect_of_logging_it_again():
-    data = load_dataset("course-narrow-v0", seed=100)
-    slopes = np.zeros((2, *data.available.shape))
-    slopes[1] = data.counts
-    model, first = OutcomeModel(data), data.episodes == 0
-    without = OutcomeModel(data.select(~first))
-    effect = np.sum(slopes * (model.probabilities - without.probabilities))
-    assert model.influence(slopes)[first].sum() == pytest.approx(effect, rel=0.1)
-
-
-@pytest.mark.parametrize("name", ["gfqe", "hybrid"])
-def test_the_standard_error_is_the_spread_over_datasets(name):
-    data = load_dataset("base-random-v0", seed=100, episodes=3000)
-    data, policy = data.select(data.steps < 20), load_mdp(data.model).behavior
-    parts = [data.select(data.episodes % 20 == part) for part in range(20)]
-    estimates = [ope.ESTIMATORS[name](part, policy) for part in parts]
-    stderr = np.mean([estimate.stderr for estimate in estimates])
-    assert stderr == pytest.approx(np.std([e.value for e in estimates], ddof=1), rel=0.35)
 
 
 def test_rewards_of_many_values_and_any_numbering_of_outcomes():

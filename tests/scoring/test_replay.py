@@ -57,7 +57,7 @@ def test_its_datasets_work(toy_suite, tmp_path):
 def test_importance_sampling_works_and_what_needs_a_table_says_so(toy_suite):
     data = ednet_gym.load_dataset(TASK, seed=100, episodes=3000)
     estimate = ope.wis(data, greedy, horizon=2)
-    assert abs(estimate.value - value_of_greedy_over(2)) < 3 * estimate.stderr
+    assert estimate.value == pytest.approx(value_of_greedy_over(2), abs=0.1)
     mdp = ednet_gym.load_mdp(ENV)
     for call in (
         lambda: ope.fqe(data, greedy),
@@ -83,7 +83,7 @@ def test_scores_are_repeatable_and_their_intervals_hold_the_truth(toy_suite):
         covered += found.low <= truth <= found.high
     assert 90 <= covered < 100 and ednet_gym.normalized_score(greedy, TASK, 199) == found.normalized
     card = ednet_gym.score(greedy, TASK, 0)
-    assert card.to_dict()["ope_short"]["horizon"] < 5 and "fqe" not in card.to_dict()["ope"]
+    assert "no simulator can be fitted" in card.to_dict()["ope"]["model_based"]["note"]
     assert "Monte Carlo" in repr(card) and "True value" not in repr(card)
 
 

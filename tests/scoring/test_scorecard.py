@@ -31,13 +31,15 @@ def test_the_optimum_and_random_set_the_scale():
     assert numbers["original"]["normalized"] == pytest.approx(100)
     assert numbers["weak"]["normalized"] < 99
     assert numbers["ope"]["wis"]["ess"] < 10 and numbers["ope"]["wis"]["value"] is None
-    assert "WIS, all steps: no estimate" in str(card) and "FQE" in str(card)
-    soft = 0.9 * np.eye(37)[best.policy] + 0.1 * random_policy(BASE.available)
-    assert numbers["ope_target"]["exact"] == pytest.approx(policy_value(BASE, soft, horizon=200))
-    assert "ope_short" not in numbers  # its first action is hardly ever logged
-    short = score(best.policy, "base-random-v0").to_dict()["ope_short"]
-    assert short["exact"] == pytest.approx(policy_value(BASE, soft, horizon=short["horizon"]))
-    assert abs(short["wis"]["value"] - short["exact"]) < 4 * short["wis"]["stderr"]
+    assert "WIS: There is no estimate" in str(card) and "ope_short" not in numbers
+    truth = policy_value(BASE, best.policy, horizon=200)
+    assert numbers["ope_target"]["exact"] == pytest.approx(truth)
+    assert numbers["ope"]["model_based"]["value"] == pytest.approx(truth, rel=0.15)
+
+    near = 0.03 * np.eye(37)[best.policy] + 0.97 * random_policy(BASE.available)
+    short = score(near, "base-random-v0", 100).to_dict()["ope_short"]
+    assert short["exact"] == pytest.approx(policy_value(BASE, near, horizon=short["horizon"]))
+    assert abs(short["wis"]["value"] - short["exact"]) < 3 * short["wis"]["stderr"]
 
     numbers = score(random_policy(BASE.available), "base-random-v0").to_dict()
     assert [numbers[s]["normalized"] for s in ("original", "strong", "weak")] == pytest.approx(
@@ -45,6 +47,14 @@ def test_the_optimum_and_random_set_the_scale():
     )
     assert numbers["ope"]["wis"]["ess"] == pytest.approx(500)
     assert numbers["ope"]["wis"]["low"] < numbers["ope"]["wis"]["high"]
+
+
+def test_an_exam_mark_is_told_apart_from_the_gain_and_nothing_simulated_is_called_exact():
+    card = score(load_mdp("EdNet/Review-Original-v0").schedule("in_turn"), "review-exam-v0", 100)
+    numbers = card.to_dict()
+    assert numbers["original"]["value"] < 10 < numbers["ope_target"]["value"]
+    assert numbers["original"]["exact"] is None and numbers["ope_target"]["exact"] is None
+    assert "first table is the gain" in str(card) and "which give an exam mark" in str(card)
 
 
 def test_a_logged_task_says_that_propensities_are_estimated(course_model):

@@ -58,6 +58,11 @@ class ReviewDataset(ComputedObservations):
         on_time = self.terminated == (self.steps == self.calendar.steps - 1)
         require(on_time.all(), f"episodes must terminate after {self.calendar.steps} steps")
 
+    def _fit_simulator(self) -> Any:
+        from ednet_gym.suites.review.learned import LearnedReview  # which loads SciPy
+
+        return LearnedReview(self, self.calendar)
+
     @cached_property
     def starts(self) -> Array:  # type: ignore[override]
         return self.offsets[self.episodes]

@@ -167,9 +167,12 @@ def _confirmation(results: Results) -> str | None:
             f"all {results['students']:,} of them leaves an effective sample size of "
             f"{number(estimate['ess'])}."
         )
+    error = "with an error of unknown size"
+    if estimate["stderr"] is not None:
+        error = f"with a standard error of {number(estimate['stderr'])}"
     return (
         f"Reweighting the students' own episodes gives the policy {number(estimate['value'])}, "
-        f"with a standard error of {number(estimate['stderr'])}. The model says "
+        f"{error}. The model says "
         f"{number(found['model'])} for episodes as long, and the students earned "
         f"{number(found['logged_return'])}."
     )
