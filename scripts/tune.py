@@ -1,9 +1,9 @@
 """The tuning behind the built-in agents' settings: python scripts/tune.py [--suite S] [AGENT...]
 
-Every agent gets eight settings, or four on Review, each run once on a few of the suite's tasks with
-dataset seed 100.
-The setting with the best score, by the statistic that ranks, is the agent's for the whole suite.
-Prints a CSV row for each run, and on standard error each agent's best setting.
+Every agent gets eight settings. Each is run once on a few of the suite's tasks, with dataset seed
+100. The setting with the best score, by the statistic that ranks the boards, is the agent's for the
+whole suite. The script prints a CSV row for each run, and each agent's best setting on standard
+error.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 import ednet_gym
@@ -30,7 +31,7 @@ SEED = 100
 TASKS = {
     "paper": [f"{family}-behavior-v0" for family in ("base", "rich", "broad")],
     "course": [f"course-{kind}-v0" for kind in ("students", "tutors", "confounded", "split")],
-    "review": [f"review-{kind}-v0" for kind in ("tutors", "cram", "exam")],  # one of each reward
+    "review": [f"review-{kind}-v0" for kind in ("tutors", "cram", "final")],  # paid three ways
 }
 
 NETWORK: Grid = {"hidden": [(16,), (64, 64)], "weight_decay": [0.0, 1e-4]}
@@ -54,24 +55,27 @@ COURSE: dict[str, Grid] = {
     "sac": GAMMAS | {"temperature": [0.003, 0.01, 0.03, 0.1]},
     "iql": GAMMAS | {"expectile": [0.7, 0.9], "inverse_temperature": [30.0, 100.0]},
 }
-HORIZONS: Grid = {"gamma": [0.5, 0.9]}
-REGRESSION: Grid = {"learning_rate": [0.003, 0.01], "weight_decay": [0.1, 1.0]}
+HORIZONS: Grid = {"gamma": [0.5, 0.8, 0.95, 1.0]}
+REGRESSION: Grid = {"learning_rate": [0.003, 0.01], "weight_decay": [0.03, 0.3, 1.0, 3.0]}
 REVIEW: dict[str, Grid] = {
-    "leitner": {"interval": [4.0, 8.0, 12.0, 16.0]},
-    "sm2": {"stretch": [1.0, 4.0, 8.0, 12.0]},
-    "fsrs": {"desired_retention": [0.9, 0.7, 0.6, 0.5]},
-    "hardest-in-turn": {"share": [0.7, 0.8, 0.9, 1.0]},
-    "planner": {"novelty": [0.0, 0.5, 1.0, 2.0]},
+    "leitner": {"interval": [2.0, 4.0, 8.0, 12.0, 16.0, 24.0, 48.0, 96.0]},
+    "sm2": {"stretch": [1.0, 4.0, 8.0, 12.0, 16.0, 24.0, 48.0, 96.0]},
+    "fsrs": {"desired_retention": [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2]},
+    "hardest-in-turn": {"share": [0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1.0]},
+    "planner": {"novelty": [0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 4.0]},
     "myopic": REGRESSION,
     "decomposition": REGRESSION,
-    "bc": {"learning_rate": [0.01, 0.03], "beta": [0.0, 0.1]},
-    "dqn": {"gamma": [0.3, 0.6, 0.9, 0.99]},
+    "decomposition-memory": {"bonus": [0.0, 0.25, 0.5, 1.0], "weight_decay": [0.03, 0.3]},
+    "a-learning": {"caution": [0.0, 0.5, 1.0, 2.0], "penalty": [0.003, 0.03]},
+    "bc": {"learning_rate": [0.003, 0.01, 0.03, 0.1], "weight_decay": [0.0, 0.01]},
+    "dqn": HORIZONS | {"learning_rate": [0.003, 0.01]},
     "cql": HORIZONS | {"alpha": [0.03, 0.3]},
     "bcq": HORIZONS | {"action_flexibility": [0.01, 0.3]},
     "iql": HORIZONS | {"inverse_temperature": [3.0, 10.0]},
-    "flat-cql": HORIZONS | {"alpha": [0.1, 1.0]},
-    "decision-transformer": {"learning_rate": [0.01, 0.03], "quantile": [0.5, 0.9]},
-    "online": {"gamma": [0.0, 0.5, 0.8, 0.9]},
+    "crr": HORIZONS | {"inverse_temperature": [3.0, 10.0]},
+    "flat-cql": HORIZONS | {"alpha": [0.3, 3.0]},
+    "decision-transformer": {"learning_rate": [0.003, 0.01], "quantile": [0.25, 0.5, 0.9, 0.99]},
+    "online": {"gamma": [0.0, 0.5, 0.8, 1.0], "epsilon": [0.1, 0.3]},
 }
 GRIDS = {"paper": BOTH_SUITES | PAPER, "course": BOTH_SUITES | COURSE, "review": REVIEW}
 
@@ -82,6 +86,14 @@ def settings_of(grid: Grid) -> Iterator[dict[str, Any]]:
     return (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
 
 
+def save(policy: Any, stem: Path) -> None:
+    """A table goes in an .npy file, and any other policy in a pickle."""
+    if isinstance(policy, np.ndarray):
+        np.save(stem.with_suffix(".npy"), policy)
+    else:
+        stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(policy))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", choices=GRIDS, default="paper")
@@ -89,8 +101,6 @@ def main() -> None:
     parser.add_argument("agents", nargs="*")
     arguments = parser.parse_args()
     grids, rows = GRIDS[arguments.suite], csv.writer(sys.stdout, lineterminator="\n")
-    if arguments.policies and arguments.suite == "review":
-        parser.error("--policies saves tables, and Review has none")
     if untuned := set(arguments.agents) - set(grids):
         parser.error(f"{untuned.pop()!r} has no grid; choose from {', '.join(grids)}")
 
@@ -103,14 +113,17 @@ def main() -> None:
             scores = []
             for task in TASKS[arguments.suite]:
                 policy = train(load_dataset(task, SEED), SEED, **{**agent.params, **setting})
+                if isinstance(policy, Iterator):
+                    *_, (_, policy) = policy
                 scores.append(ednet_gym.normalized_score(policy, task, SEED))
                 rows.writerow([name, json.dumps(setting), task, f"{scores[-1]:.2f}"])
                 sys.stdout.flush()
                 if arguments.policies:
-                    np.save(arguments.policies / f"{name}_{number}_{task}_{SEED}.npy", policy)
-            overall[json.dumps(setting)] = overall_score(np.array(scores)[:, None])
+                    save(policy, arguments.policies / f"{name}_{number}_{task}_{SEED}")
+            # The plain mean parts settings that tie because all their scores count as 0.
+            overall[json.dumps(setting)] = overall_score(np.array(scores)[:, None]), np.mean(scores)
         best = max(overall, key=overall.__getitem__)
-        print(f"{name}: {best} scores {overall[best]:.1f}", file=sys.stderr)
+        print(f"{name}: {best} scores {overall[best][0]:.1f}", file=sys.stderr)
 
 
 if __name__ == "__main__":

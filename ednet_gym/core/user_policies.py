@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from ednet_gym.core.arrays import normalized
 from ednet_gym.core.errors import EdNetError, as_path, import_extra, require_choice
 from ednet_gym.core.formats import read_array
 from ednet_gym.core.policies import (
@@ -186,7 +187,19 @@ class _Transformer(Policy):
 
     def __init__(self, wrapper: Any, observation: str, n_actions: int) -> None:
         super().__init__(n_actions, observation, stateful=True)
-        self._model, self._sample = wrapper.algo, wrapper._action_sampler
+        self._model, sampler = wrapper.algo, wrapper._action_sampler
+        # d3rlpy's samplers draw from NumPy's global generator, so a score would never repeat.
+        # The rollout is given their probabilities instead, and draws from its own stream.
+        samplers = import_extra("d3rlpy", "d3rlpy").algos
+        if type(sampler) is samplers.GreedyTransformerActionSampler:
+            self._temperature = 0.0
+        elif type(sampler) is samplers.SoftmaxTransformerActionSampler:
+            self._temperature = float(sampler._temperature)
+        else:
+            raise EdNetError(
+                "A decision transformer can be scored with d3rlpy's greedy or softmax action "
+                f"sampler, but not with {sampler!r:.100}."
+            )
         self._target_return = float(wrapper._target_return)
 
     def reset(self, count: int) -> None:
@@ -197,16 +210,22 @@ class _Transformer(Policy):
         self._context = deque([padding] * size, maxlen=size)
 
     def choose(self, observations: Array, last: Step) -> Array:
+        if self._step:
+            self._context[-1][1][:] = last.actions  # the newest action was not known until now
         self._step += 1
         self._to_go = self._to_go - last.rewards
-        actions = np.zeros(len(observations), dtype=np.int64)  # filled in below, for later steps
+        actions = np.zeros(len(observations), dtype=np.int64)
         time = np.full(len(actions), min(self._step, self._model.config.max_timestep))
         inputs = observations.reshape(-1, *self._model.observation_shape)
         self._context.append((inputs, actions, self._to_go, time))
         running = np.flatnonzero(~last.terminated)
+        logits = np.zeros((len(observations), self.n_actions))
+        logits[:, self._model.action_size :] = -np.inf
         for rows in np.array_split(running, math.ceil(len(running) / _ROWS_AT_ONCE)):
-            actions[rows] = [self._sample(logits) for logits in self._logits(rows)]
-        return actions
+            logits[rows, : self._model.action_size] = self._logits(rows)
+        if not self._temperature:
+            return logits.argmax(axis=1)
+        return normalized(np.exp((logits - logits.max(axis=1, keepdims=True)) / self._temperature))
 
     def _logits(self, rows: Array) -> Any:
         torch, config = import_extra("torch", "d3rlpy"), self._model.config

@@ -1,6 +1,7 @@
 """FSRS, from the `fsrs` package, with its default parameters. An answer is rated Good or Again.
 
-It asks the most overdue question, as a ratio; or else a new one; or else the nearest to due.
+The policy asks the question that is most overdue for its interval. If none is due, it asks a new
+one, and failing that the one that is nearest to due.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -11,7 +12,7 @@ import numpy as np
 from fsrs import Card, Rating, Scheduler
 from numpy.typing import NDArray
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
 LAST_ANSWER = 2  # the column
 START, DAY = datetime(2000, 1, 1, tzinfo=UTC), timedelta(days=1)
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ednet_gym import Dataset
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
 ATTEMPTS = 0  # the column
 
 
