@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ednet_gym.core.sampling import random_indices, stream
+from ednet_gym.core.types import Array
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.ope.evaluation import Evaluation, Statistic
 
@@ -46,14 +47,27 @@ def why_no_interval(evaluation: Evaluation, resamples: int) -> str:
 
 
 def standard_error(statistic: Statistic, evaluation: Evaluation, resamples: int) -> float:
-    """Return the statistic's standard deviation over resamples of the episodes."""
+    """Return the statistic's spread over resamples, with an allowance for unseen episodes."""
     count, random, values = evaluation.data.n_episodes, stream(evaluation.seed, "resamples"), []
     batch = max(_WEIGHTS_AT_ONCE // count, 1)
     for done in range(0, resamples, batch):
         chosen = random_indices(random, count, (min(batch, resamples - done), count))
         draws = [np.bincount(row, minlength=count) for row in chosen]
         values.append(statistic(np.column_stack(draws).astype(float)))
-    return float(np.concatenate(values).std(ddof=1))
+    returns, spread = evaluation.returns, np.concatenate(values).std(ddof=1)
+    unseen = unseen_margin(returns.mean(), returns.min(), returns.max(), evaluation.ess)
+    return float(np.hypot(spread, unseen / 2))
+
+
+def unseen_margin(mean: Array, lowest: Array, highest: Array, count: float) -> Array:
+    """Return how far a mean return could be moved by a kind of episode that the sample lacks.
+
+    A kind that makes up 3 in `count` episodes is missing from one sample in twenty. We suppose that
+    it earns 0, or the lowest or highest return seen, whichever is furthest from the mean. Without
+    this, an interval misses too often where a few students leave at once, or only a few are paid.
+    """
+    share = 1 - 0.05 ** (1 / count)
+    return share * np.maximum(mean - np.minimum(lowest, 0), np.maximum(highest, 0) - mean)
 
 
 def margin_of_error(stderr: float, evaluation: Evaluation) -> float:

@@ -93,10 +93,12 @@ def score(
 def with_monte_carlo(
     scores: dict[str, Score], policy: Policy, task: Task, seed: int
 ) -> dict[str, Score]:
-    """Add a Monte Carlo estimate to each exact score, as a check on it."""
+    """Add a Monte Carlo estimate to each exact score, unless no rollout was paid anything."""
 
     def checked(group: str, one: Score) -> Score:
         result = monte_carlo(task.mdp(seed, group), policy, seed=seed)
+        if result.low is None or result.high is None:
+            return one
         return replace(one, monte_carlo=Interval(result.value, result.low, result.high))
 
     return {g: one if one.exact is None else checked(g, one) for g, one in scores.items()}
@@ -180,7 +182,8 @@ def _scores_table(card: dict[str, Any], task: Task) -> Table:
             normalized = interval(one | {"value": one["normalized"]})
             rows.append([group, number(one["value"], 2), normalized, line])
         else:
-            exact, simulated = number(one["exact"], 2), interval(one["monte_carlo"])
+            exact = number(one["exact"], 2)
+            simulated = interval(one["monte_carlo"]) if "monte_carlo" in one else "never paid"
             rows.append([group, exact, number(one["normalized"]), line, simulated])
 
     notes = [
