@@ -50,11 +50,8 @@ class Scorer(Protocol):
 
     def scale(self, model: Any, group: str, seed: int) -> Scale: ...
 
-    def episode_scale(self, model: Any) -> tuple[float, float]:
-        """The scale's two policies' mean returns in the environment, with nothing discounted."""
-
-    def expected_return(self, policy: Policy, model: Any, step_weights: Array) -> float:
-        """Σₜ step_weights[t] E[rₜ], which off-policy estimators aim at."""
+    def episode_scale(self, model: Any, steps: int) -> tuple[float, float]:
+        """The undiscounted returns over so many steps of the policies that score 0 and 100."""
 
     def smaller(self, record: Record) -> Record:
         """The record at a lower precision, if it has one, for an entry that would be too large."""
@@ -161,8 +158,8 @@ class Task:
         """0 by default, unless each seed has a model of its own, for which a policy was learned."""
         if seed is None and self.logger.model_options(0) != self.logger.model_options(1):
             raise EdNetError(
-                f"Each seed of {self.name} has a model of its own. Give as {option('seed')} that "
-                "of the dataset which the policy learned from."
+                f"Each seed of {self.name} has its own questions. Give the dataset that the policy "
+                f"was trained on in place of the task, or give that dataset's {option('seed')}."
             )
         require_whole("seed", 0 if seed is None else seed, 0)
         return seed or 0
@@ -188,7 +185,6 @@ class Suite(ABC):
     hundred: str  # who scores 100, as in "the optimal policy"
     ceiling: float = math.inf  # the score that no policy can pass
     line: str  # what the line to beat is, as in "the best constant action"
-    line_key: str = "line_to_beat"  # its name in a scorecard
 
     seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
     tour: tuple[str, ...] = ()  # the kinds of task that `bench` shows when no agent is named

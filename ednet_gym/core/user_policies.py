@@ -25,6 +25,7 @@ from ednet_gym.core.spaces import MAX_PAIRS, Spaces
 from ednet_gym.core.types import Array
 
 _CALLS = 3
+_ROWS_REPEATED = 32
 _ROWS_AT_ONCE = 512  # Stable-Baselines3 turns an index into a one-hot row of every state
 
 
@@ -33,7 +34,8 @@ def as_policy(
 ) -> Policy:
     """From an array, an .npy file, a callable, a fitted model, or an object with a memory.
 
-    A callable is checked for steady answers on its first batch, or with `check_always` on each.
+    A callable must give the same answers when it is asked again. That is checked on a sample of its
+    inputs, or on all of them with `check_always`.
     """
     if observation is not None:
         require_choice("observation", observation, spaces.observation_kinds)
@@ -101,29 +103,38 @@ def _require_same_syllabus(given: Any, spaces: Spaces) -> None:
 
 
 class _Steady:
-    """One call cannot show that a function has a memory or samples, so make a few."""
+    """A function that is refused if it has a memory or draws at random.
+
+    One call cannot show either, so calls are repeated. The first batch is repeated whole. A
+    function may begin to draw later in an episode, so a few rows of every later batch are too.
+    """
 
     def __init__(self, function: Callable[[Array], Any], n_actions: int, always: bool) -> None:
         self._function, self._n_actions = function, n_actions
-        self._always, self._trusted = always, False
+        self._always, self._is_first = always, True
 
     def __call__(self, observations: Array) -> Any:
-        if self._trusted:
-            return self._function(observations)
+        if self._always or self._is_first:
+            self._is_first = False
+            return self._repeated(observations, _CALLS)
+        self._repeated(observations[:: len(observations) // _ROWS_REPEATED + 1], 2)
+        return self._function(observations)
+
+    def _repeated(self, observations: Array, calls: int) -> Array:
         count, n_actions = len(observations), self._n_actions
         first, *later = (
             checked_answers(self._function(observations.copy()), count, n_actions)
-            for _ in range(_CALLS)
+            for _ in range(calls)
         )
         for answers in later:
             change = probabilities_of(answers, n_actions) - probabilities_of(first, n_actions)
             if np.abs(change).max() > SUM_TOLERANCE:
                 raise EdNetError(
-                    "The policy's answers change from call to call. If it draws actions at random, "
-                    "return their probabilities instead. If it has a memory, give an object with "
-                    "reset(n) and act(observations, rewards), which is scored by rollouts."
+                    "The policy's answers change from call to call. If it is a network with "
+                    "dropout, call its eval() first. If it draws actions at random, return their "
+                    "probabilities instead. If it has a memory, give an object with reset(n) and "
+                    "act(observations, rewards)."
                 )
-        self._trusted = not self._always
         return first
 
 
@@ -145,10 +156,11 @@ def _is_from(library: str, given: Any) -> bool:
     return any(f"{base.__module__}.".startswith(f"{library}.") for base in type(given).__mro__)
 
 
-def _other_observations(takes: object) -> EdNetError:
+def _other_observations(shape: object) -> EdNetError:
     return EdNetError(
-        f"The model takes observations {takes}, which match no observation kind here. "
-        "Was it trained on another environment?"
+        f"The model takes observations of shape {shape}, which match no observation kind here. "
+        "Was it trained on another environment? If it was trained on stacked frames, give an "
+        "object with reset(n) and act(observations, rewards) that stacks them and calls the model."
     )
 
 
@@ -280,7 +292,7 @@ def _training_inputs(given: Any, spaces: Spaces) -> tuple[str, Callable[[Array],
         if ours.shape == space.shape and getattr(ours, "n", None) == getattr(space, "n", None):
             break
     else:
-        raise _other_observations(space)
+        raise _other_observations(space.shape)
 
     has_environment = getattr(model, "env", None) is not None
     if has_environment and not is_stated:
@@ -300,7 +312,7 @@ def _training_inputs(given: Any, spaces: Spaces) -> tuple[str, Callable[[Array],
         )
     if is_transformed:
         raise EdNetError(
-            f"The model was trained on observations {space}, which a wrapper made of ours. If that "
+            "The model was trained on observations that a wrapper had changed. If that wrapper "
             "was NormalizeObservation, give the policy as (model, wrapped_env). Otherwise give a "
             "callable that transforms the observations and then calls model.predict."
         )

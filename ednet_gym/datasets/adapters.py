@@ -1,14 +1,15 @@
-"""A dataset in the forms that pandas, d3rlpy and Minari take."""
+"""A dataset in the forms that pandas, d3rlpy, Minari and Gymnasium take."""
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from ednet_gym.core.actions import EPISODE_STEPS
 from ednet_gym.core.errors import EdNetError, import_extra
 from ednet_gym.core.formats import content_hash
 from ednet_gym.core.registry import CUSTOM_ID, environment_ids, find_source
@@ -41,6 +42,7 @@ def to_pandas(data: Dataset) -> Any:
 
 def to_d3rlpy(data: Dataset, observation: str) -> Any:
     d3rlpy = import_extra("d3rlpy", "d3rlpy")
+    data._require_room(len(data) + data.n_episodes, observation, "d3rlpy's replay buffer")
     episodes = []
     for rows, observations in _episodes(
         data, lambda rows, after: data.observe(rows, observation, after)
@@ -70,10 +72,22 @@ def to_d3rlpy(data: Dataset, observation: str) -> Any:
     )
 
 
+def make_env(data: Dataset, options: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
+    model = data.source_model("An environment")
+    defaults: dict[str, Any] = {"observation": data.flat_observation, **data.model_options}
+    if data.step_limit != model.episode_length:
+        defaults["max_episode_steps"] = data.step_limit
+    if data.model in environment_ids():
+        return gymnasium.make(data.model, **{**defaults, **options})
+    return gymnasium.make(CUSTOM_ID, **{"model": data.model, **defaults, **options})
+
+
 def to_minari(data: Dataset, dataset_id: str | None, observation: str) -> Any:
     minari = import_extra("minari", "minari")
+    env, steps = make_env(data, {"observation": observation}), data.step_limit or EPISODE_STEPS
     if dataset_id is None:
-        name, content = data.task.removesuffix("-v0"), content_hash(data.fingerprint, data.settings)
+        name = data.task.removesuffix("-v0")
+        content = content_hash(data.fingerprint, data.settings, steps)
         dataset_id = f"ednet/{name}-{observation}-{content[:8]}-v0"
         if dataset_id in minari.list_local_datasets():  # named by content, so it is this one
             return minari.load_dataset(dataset_id)
@@ -86,12 +100,7 @@ def to_minari(data: Dataset, dataset_id: str | None, observation: str) -> Any:
         )
     elif dataset_id in minari.list_local_datasets():
         raise EdNetError(f"Minari already holds {dataset_id!r}. Choose another id.")
-    model = data.source_model("Minari's environment")
-    options = {"observation": observation, **data.model_options}
-    if data.model in environment_ids():
-        env = gymnasium.make(data.model, **options)
-    else:
-        env = gymnasium.make(CUSTOM_ID, model=data.model, **options)
+    data._require_room(len(data) + data.n_episodes, observation, "Minari's episodes")
 
     observed = _episodes(data, lambda rows, after: data.observe(rows, observation, after))
     masked = _episodes(data, data.action_masks)
@@ -113,10 +122,10 @@ def to_minari(data: Dataset, dataset_id: str | None, observation: str) -> Any:
             )
         )
     suite = find_source(data.model).suite
-    zero, hundred = suite.scorer.episode_scale(model)
+    zero, hundred = suite.scorer.episode_scale(data.source_model("Minari"), steps)
     description = (
-        f"{_origin(data)} The reference scores are the undiscounted returns, in the environment, "
-        f"of the random policy and of {suite.hundred}."
+        f"{_origin(data)} The reference scores are the undiscounted returns of the random policy "
+        f"and of {suite.hundred}, in episodes of at most {steps:,} steps."
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*is set to None")  # author and such

@@ -1,5 +1,6 @@
 """Logged steps, and what a learner may know besides. Nothing here reveals the dynamics."""
 
+import math
 import os
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
@@ -8,11 +9,13 @@ from functools import cached_property, partial
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
+import gymnasium
 import numpy as np
 
 from ednet_gym.core.arrays import frozen
 from ednet_gym.core.errors import EdNetError, as_path, require_choice, require_whole
 from ednet_gym.core.formats import content_hash
+from ednet_gym.core.memory_limit import require_memory
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.registry import find_source
 from ednet_gym.core.sampling import stream
@@ -214,8 +217,37 @@ class Dataset(Spaces):
             (3, 34)
         """
         kind, rows = self.observation_kind(observation), self._row_numbers(rows)
+        if len(rows) > _ROWS_AT_ONCE:
+            self._require_room(2 * len(rows), kind, "The batch")
         before, after = self._observe_transitions(rows, kind)
         return Batch(before, self.actions[rows], self.rewards[rows], after, self.terminated[rows])
+
+    def make_env(self, **options: Any) -> gymnasium.Env[Any, Any]:
+        """Make the environment that this dataset came from, for example to fine-tune in it.
+
+        It has the same students, questions, reward and limit on an episode's steps. Its
+        observations are of the same kind as those of `batch` and `to_d3rlpy`.
+
+        Args:
+            options: Further arguments of `gymnasium.make`, such as `render_mode`. They take the
+                place of the dataset's own.
+
+        Returns:
+            A Gymnasium environment.
+
+        Raises:
+            EdNetError: The dataset does not name its model. That is so when a leaderboard's
+                maintainer retrains an agent, because an offline agent may not use the simulator.
+
+        Example:
+            >>> import ednet_gym
+            >>> env = ednet_gym.load_dataset("review-narrow-v0", seed=100).make_env()
+            >>> env.observation_space.shape, env.unwrapped.mdp.syllabus
+            ((280,), 100)
+        """
+        from ednet_gym.datasets.adapters import make_env
+
+        return make_env(self, options)
 
     def to_pandas(self) -> Any:
         """The steps as a table.
@@ -338,6 +370,14 @@ class Dataset(Spaces):
             probabilities = policy.probabilities(seen, Step.none(len(rows)))
             found.append(probabilities[rows - first, self.actions[rows]])
         return np.concatenate(found)
+
+    def _require_room(self, observations: int, kind: str, what: str) -> None:
+        each = 4 * math.prod(self.observation_space(kind).shape or ())
+        remedy = (
+            "Use fewer episodes, or take a few steps at a time with data.batch(rows). fit_d3rlpy "
+            "does that, and needs no such memory."
+        )
+        require_memory(observations * each, what, remedy)
 
     def _columns(self) -> dict[str, Array]:
         every = {name: getattr(self, name) for name in self.columns}

@@ -44,6 +44,11 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         if modes := getattr(gymnasium.vector, "AutoresetMode", None):  # not in Gymnasium 1.0
             self.autoreset_mode = modes(self._mode)
             self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
+        elif self._mode != NEXT_STEP:
+            raise EdNetError(
+                f"The autoreset mode {self._mode!r} needs Gymnasium 1.1 or newer. The wrappers of "
+                "Gymnasium 1.0 assume the default mode, and would report wrong returns."
+            )
         self.mdp, self._kind = configure(model, bundled, observation, render_mode, options)
         self.num_envs = num_envs
         self.render_mode = render_mode
@@ -78,7 +83,12 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         mask = self._reset_mask(options or {})
         if seed is None or isinstance(seed, Integral):
             super().reset(seed=None if seed is None else int(seed))
-        elif given := [one for one in np.ravel(np.array(seed, dtype=object)) if one is not None]:
+        elif np.shape(seed) != (self.num_envs,):
+            raise EdNetError(
+                f"seed must be one number, or a list of {self.num_envs} with one for each "
+                f"environment, not {seed!r:.100}."
+            )
+        elif given := [one for one in seed if one is not None]:
             self.np_random = np.random.default_rng(given)
         self._reseed()
         if mask is None or self._students is None:
@@ -92,8 +102,7 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return self._observe(), self._info() | self._present(mask)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        if self._students is None:
-            raise gymnasium.error.ResetNeeded("Call reset() before step().")
+        self._require_reset()
         waiting = self._ended
         if len(waiting) and self._mode == DISABLED:
             raise gymnasium.error.ResetNeeded("An episode has ended. Reset it with reset_mask.")
@@ -111,18 +120,20 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             step.rewards[waiting], step.terminated[waiting] = 0, False
         ended, truncated = step.terminated, np.zeros(self.num_envs, dtype=bool)
         if self._time >= self._first_deadline:
-            truncated = (self._deadlines == self._time) & ~ended
+            truncated = self._deadlines == self._time
             ended, self._first_deadline = ended | truncated, int(self._deadlines.min())
         self._ended = ended.nonzero()[0]
         final = self._restart_at_once(ended) if self._mode == SAME_STEP and len(self._ended) else {}
         return self._observe(), step.rewards, step.terminated, truncated, self._info(**final)
 
     def action_masks(self) -> Array:
+        self._require_reset()
         return self.mdp.action_masks(self._students).astype(bool)
 
     def render(self) -> Any:
         if self.render_mode is None:
             return None
+        self._require_reset()
         steps = zip(*(column.tolist() for column in self._last[:3]), strict=True)
         return tuple(
             self.mdp.render(
@@ -130,6 +141,10 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             )
             for n, step in enumerate(steps)
         )
+
+    def _require_reset(self) -> None:
+        if self._students is None:
+            raise gymnasium.error.ResetNeeded("Call reset() first.")
 
     def _restart(self, members: Array) -> None:
         """Give these members new students, in place of the step that they last took."""

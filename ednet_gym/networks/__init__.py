@@ -1,5 +1,16 @@
-"""A network shared across questions, for PyTorch and d3rlpy. Each is imported on first use."""
+"""A network shared across questions, for PyTorch and d3rlpy.
+
+It has `QuestionNetwork` and `QuestionEncoderFactory`. Both need the extra "d3rlpy", and each is
+imported on first use.
+"""
+
+from importlib.util import find_spec
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _names, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __dir__() -> list[str]:
+    # `help` fetches every listed name, which would raise an error without the extra.
+    return _names() if find_spec("d3rlpy") else []

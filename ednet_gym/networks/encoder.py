@@ -3,6 +3,7 @@
 from __future__ import annotations  # the docs are built with a stand-in for torch
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +16,17 @@ if TYPE_CHECKING:
 else:
     d3rlpy, torch = (import_extra(name, "d3rlpy") for name in ("d3rlpy", "torch"))
 
+_PLAIN_HEADS = ("DiscreteMeanQFunction", "CategoricalPolicy")
+
 
 @dataclass
 class QuestionEncoderFactory(d3rlpy.models.EncoderFactory):  # type: ignore[misc]
     """The `encoder_factory` that gives a discrete d3rlpy algorithm a `QuestionNetwork`.
 
     The network's outputs are the Q-values or logits themselves. In a decision transformer they are
-    the state's embedding. Import this name before `d3rlpy.load_learnable` opens such a learner.
+    the state's embedding. BCQ gets one network for its Q-values and another for its imitator,
+    whatever its `share_encoder` says. Import this name before `d3rlpy.load_learnable` opens a saved
+    learner that uses it.
 
     Args:
         hidden: The widths of the hidden layers.
@@ -29,8 +34,8 @@ class QuestionEncoderFactory(d3rlpy.models.EncoderFactory):  # type: ignore[misc
         columns: The length of a question's row.
 
     Raises:
-        EdNetError: When the learner is built, if its observations are not rows of that length or
-            it does not have one output for each row, as a quantile Q-function does not.
+        EdNetError: The learner's observations are not rows of that length, or it has a quantile
+            Q-function (QR or IQN). This is raised when the learner is built.
 
     Example:
         >>> import d3rlpy, ednet_gym
@@ -55,11 +60,28 @@ class QuestionEncoderFactory(d3rlpy.models.EncoderFactory):  # type: ignore[misc
 
     @staticmethod
     def get_type() -> str:
-        return "ednet_gym_questions"
+        return "ednet_gym_question_network"
 
 
 class _Encoder(QuestionNetwork):
     """Marks the networks that d3rlpy was given."""
+
+    is_taken = False  # whether it already gives the outputs of a Q-function or a policy
+    is_checked = True
+
+
+@dataclass
+class _SavedByVersion02(QuestionEncoderFactory):
+    """Opens a learner that version 0.2 saved, with the very layers that it had then."""
+
+    def create(self, observation_shape: Any) -> Any:
+        encoder = super().create(observation_shape)
+        encoder.is_checked = False
+        return encoder
+
+    @staticmethod
+    def get_type() -> str:
+        return "ednet_gym_questions"
 
 
 def _without_last_layer(parent: torch.nn.Module, name: str, layer: Any) -> torch.nn.Module | None:
@@ -69,13 +91,21 @@ def _without_last_layer(parent: torch.nn.Module, name: str, layer: Any) -> torch
     """
     if name != "_fc" or not isinstance(encoder := getattr(parent, "_encoder", None), _Encoder):
         return None
-    if layer.out_features != encoder.shape[0]:
+    if not encoder.is_checked:
+        return torch.nn.Identity()
+    if type(parent).__name__ not in _PLAIN_HEADS or layer.out_features != encoder.shape[0]:
         raise EdNetError(
             f"QuestionEncoderFactory gives one output for each of {encoder.shape[0]} rows of the "
-            f"observation, and d3rlpy's {type(parent).__name__} needs {layer.out_features}."
+            f"observation, which does not suit d3rlpy's {type(parent).__name__}. It works with "
+            "the default Q-function, and with one action for each row."
         )
+    if encoder.is_taken:
+        # BCQ shares an encoder by default. Without last layers, its two heads would be the same.
+        parent._encoder = deepcopy(encoder)
+    encoder.is_taken = True
     return torch.nn.Identity()
 
 
-d3rlpy.models.encoders.register_encoder_factory(QuestionEncoderFactory)
+for _factory in (QuestionEncoderFactory, _SavedByVersion02):
+    d3rlpy.models.encoders.register_encoder_factory(_factory)
 torch.nn.modules.module.register_module_module_registration_hook(_without_last_layer)

@@ -15,6 +15,7 @@ from ednet_gym.core.types import Array
 from ednet_gym.core.user_policies import as_policy
 
 MAX_SIMULATED_STEPS = 20_000_000
+_CELLS_AT_ONCE = 2_000_000  # a student takes memory for each action, so many go in groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +74,11 @@ def monte_carlo(
         raise EdNetError(f"rollouts × horizon may be at most {MAX_SIMULATED_STEPS:,}.")
     chosen = mdp.as_executed(as_policy(policy, mdp, observation))
     luck, choices = stream(seed, "Monte Carlo students"), stream(seed, "Monte Carlo choices")
-    paid = rewards_of(roll_out(mdp, mdp.reset(rollouts, luck), chosen, horizon, luck, choices))
-    rewards = np.pad(paid, ((0, 0), (0, horizon - paid.shape[1])))
+    rewards, size = np.zeros((rollouts, horizon)), max(1, _CELLS_AT_ONCE // mdp.n_actions)
+    for first in range(0, rollouts, size):
+        part = rewards[first : first + size]
+        paid = rewards_of(roll_out(mdp, mdp.reset(len(part), luck), chosen, horizon, luck, choices))
+        part[:, : paid.shape[1]] = paid
     returns = np.cumsum(rewards * mdp.gamma ** np.arange(horizon), axis=1)
     mean = returns.mean(axis=0)
     margin = stdtrit(rollouts - 1, 0.975) * returns.std(axis=0, ddof=1) / np.sqrt(rollouts)

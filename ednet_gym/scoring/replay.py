@@ -40,17 +40,12 @@ class ReplayScorer(Scorer):
         ends = (_uniform, self.reference)
         return Scale(*(fixed_returns(model, behavior, group, seed) for behavior in ends))
 
-    def episode_scale(self, model: Any) -> tuple[float, float]:
+    def episode_scale(self, model: Any, steps: int) -> tuple[float, float]:
         zero, hundred = (
-            float(rewards_of(_fixed_turns(model, behavior, GROUPS[0], 0)).sum(axis=1).mean())
+            float(rewards_of(_fixed_turns(model, behavior, GROUPS[0], 0, steps)).sum(axis=1).mean())
             for behavior in (_uniform, self.reference)
         )
         return zero, hundred
-
-    def expected_return(self, policy: Policy, model: Any, step_weights: Array) -> float:
-        turns = _fixed_turns(model, lambda *_: policy, GROUPS[0], 0, len(step_weights))
-        rewards = rewards_of(turns).mean(axis=0)
-        return float(rewards @ step_weights[: len(rewards)])
 
 
 def record_traces(policy: Policy, models: Mapping[str, Simulator], seed: int) -> Record:

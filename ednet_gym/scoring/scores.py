@@ -16,6 +16,8 @@ from ednet_gym.core.registry import find_task
 from ednet_gym.core.suite import Record, Returns, Scale, Task
 from ednet_gym.core.types import StrPath
 from ednet_gym.core.user_policies import as_policy
+from ednet_gym.datasets.collecting import dataset_task
+from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.scoring.statistics import Interval, mean_interval, task_scores
 
 
@@ -49,41 +51,61 @@ class Score:
 
 def normalized_score(
     policy: Any,
-    task: str,
+    task: Dataset | str,
     seed: int | None = None,
     *,
     model: StrPath | None = None,
     observation: str | None = None,
 ) -> float:
-    """A policy's score on a task's original students. It is quick enough for a training loop.
+    """Score a policy, on a scale from 0 for acting at random to 100 for the suite's reference.
 
-    A table's score is exact. Any other policy's is the mean over 1,000 fixed students.
+    On the Course and the paper's suite, the score of a policy without a memory is exact. Any other
+    score is estimated by simulating the same 1,000 students for every policy. Either way, this is
+    quick enough to call in a training loop.
 
     Args:
-        policy: Any that `monte_carlo` takes.
-        task: An id such as "course-tutors-v0", or with `model` a kind, as in `load_dataset`.
-        seed: That of the dataset which the policy learned from. It decides the fixed students,
-            and is 0 by default. On Review it decides the syllabus too, so it is required.
-        model: A folder written by `build`.
-        observation: What a callable is given; "onehot" or "flat" by default.
+        policy: A function from observations to actions or their probabilities, a trained d3rlpy or
+            Stable-Baselines3 model, an array, or an object with `reset` and `act`.
+        task: The dataset that the policy was trained on. You can also give a task's id, such as
+            "course-tutors-v0".
+        seed: With a task's id, the seed of the dataset that the policy was trained on. Review
+            needs it, because each seed has its own questions. Elsewhere it only chooses the
+            simulated students, and is 0 by default.
+        model: A folder written by `build`. The task is then a kind of task, such as "random".
+        observation: The kind of observation that a function is given. The default is "flat" on
+            Review and "onehot" elsewhere.
 
     Returns:
-        0 for the random policy, and 100 for the suite's reference: the optimum on the paper's
-        tasks, and otherwise a tutor who is told what is hidden in each student.
+        The score. On the paper's suite, the optimal policy scores 100. On the other suites, a tutor
+        who is told what is hidden in each student does.
 
     Raises:
-        EdNetError: There is no such task, the policy is not sound, or Review's seed is missing.
+        EdNetError: The task does not exist, the policy gives invalid answers, Review's seed is
+            missing, or the policy is known to have been trained on other questions.
 
     Example:
         >>> import ednet_gym
-        >>> best = ednet_gym.policy_iteration(ednet_gym.load_mdp("EdNet/Base-Original-v0"))
-        >>> round(ednet_gym.normalized_score(best.policy, "base-random-v0"))
+        >>> data = ednet_gym.load_dataset("base-random-v0", seed=100, episodes=5)
+        >>> best = ednet_gym.policy_iteration(ednet_gym.load_mdp(data.model))
+        >>> round(ednet_gym.normalized_score(best.policy, data))
         100
     """
-    found = find_task(task, model)
-    seed = found.scored_seed(seed)
+    found, seed = task_and_seed(task, seed, model)
     chosen = as_policy(policy, found.mdp(seed), observation)
     return score_policy(chosen, found, seed, groups=[found.students])[found.students].normalized
+
+
+def task_and_seed(task: Dataset | str, seed: int | None, model: StrPath | None) -> tuple[Task, int]:
+    """Find what to score on, from a dataset or from a task's id and a seed."""
+    if not isinstance(task, Dataset):
+        found = find_task(task, model)
+        return found, found.scored_seed(seed)
+    if seed is not None or model is not None:
+        raise EdNetError(
+            "A dataset already says which students and questions it came from. Give it without "
+            "a seed or a model."
+        )
+    return dataset_task(task, task.task), task.syllabus or 0
 
 
 def record_policy(

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ednet_gym.core.actions import EPISODE_STEPS
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.policies import Policy, TablePolicy, random_policy
 from ednet_gym.core.suite import TABLE, Record, Returns, Scale, Scorer
@@ -47,8 +46,8 @@ class ExactScorer(Scorer):
     def scale(self, model: Any, group: str, seed: int) -> Scale:
         return exact_scale(model)
 
-    def episode_scale(self, model: Any) -> tuple[float, float]:
-        every_step = np.ones(EPISODE_STEPS)
+    def episode_scale(self, model: Any, steps: int) -> tuple[float, float]:
+        every_step = np.ones(steps)
         optima = [
             one.follow(policy_table(optimum(one).policy, one)).expected_return(every_step)
             for one in model.types

@@ -1,9 +1,11 @@
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from ednet_gym import EdNetError, collect, load_dataset
+from ednet_gym.core.registry import find_suite
 
 
 @pytest.fixture
@@ -101,7 +103,43 @@ def test_every_adapter_keeps_terminations(minari):
 def test_minari_normalizes_undiscounted_returns_and_is_told_of_delayed_rewards(minari):
     stored = load_dataset("course-delayed-v0", 100, episodes=3).to_minari()
     assert "the environment pays them as they come" in stored.storage.metadata["description"]
-    at_random = collect("EdNet/Course-Original-v0", np.full((14_845, 28), 1 / 28), 3000, steps=1000)
+    at_random = collect("EdNet/Course-Original-v0", np.full((14_845, 28), 1 / 28), 3000)
     zero, hundred = (stored.storage.metadata[f"ref_{end}_score"] for end in ("min", "max"))
     assert zero == pytest.approx(at_random.rewards.sum() / 3000, abs=0.15) and 14 < hundred < 28
     assert minari.get_normalized_score(stored, np.array([zero, hundred])).tolist() == [0, 1]
+
+
+def test_minari_normalizes_random_data_of_the_papers_suite_to_zero(minari):
+    data = load_dataset("base-random-v0", 100, episodes=100)
+    stored, returns = data.to_minari(), np.bincount(data.episodes, data.rewards)
+    assert minari.get_normalized_score(stored, returns).mean() == pytest.approx(0, abs=0.04)
+    assert stored.recover_environment().spec.max_episode_steps == 200
+
+
+@pytest.mark.parametrize("task", ["base-random-v0", "course-tutors-v0", "review-cram-v0"])
+def test_a_datasets_environment_is_the_one_that_it_came_from(task):
+    data = load_dataset(task, 101, episodes=2)
+    env = data.make_env()
+    assert env.unwrapped.mdp.fingerprint == data.model_fingerprint
+    first = data.to_d3rlpy().episodes[0].observations[0]
+    assert np.array_equal(env.reset(seed=0)[0], first)
+    assert data.make_env(render_mode="ansi").render_mode == "ansi"
+
+
+@pytest.mark.parametrize("blind", [False, True])
+@pytest.mark.parametrize("task", ["base-random-v0", "course-tutors-v0", "review-cram-v0"])
+def test_a_dataset_for_retraining_gives_no_environment(task, blind):
+    suite = find_suite(task.split("-")[0].replace("base", "paper"))
+    shuffled = suite.shuffle(load_dataset(task, 101, episodes=2), blind, np.random.default_rng(0))
+    with pytest.raises(EdNetError, match="names none"):
+        shuffled.data.make_env()
+
+
+def test_what_cannot_fit_in_memory_is_refused_with_its_size(monkeypatch, minari):
+    data = load_dataset("review-random-v0", 100, episodes=2000)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**8))
+    for convert in (data.to_d3rlpy, data.to_minari):
+        with pytest.raises(EdNetError, match=r"0\.1 GB"):
+            convert()
+    with pytest.raises(EdNetError, match=r"0\.3 GB"):
+        data.batch(slice(None))

@@ -16,6 +16,8 @@ from ednet_gym.suites.paper.suite import BUNDLED
 
 BASE = "EdNet/Base-Original-v0"
 COURSE = "EdNet/Course-Original-v0"
+HAS_MODES = hasattr(gym.vector, "AutoresetMode")
+needs_modes = pytest.mark.skipif(not HAS_MODES, reason="needs Gymnasium 1.1")
 EVERY_ID = [(env_id, {}) for env_id in environment_ids()]
 EVERY_ID.append(("EdNet/Custom-v0", {"model": BUNDLED / "base", "students": "weak"}))
 EVERY_KIND = [
@@ -265,6 +267,7 @@ def test_a_reset_mask_restarts_only_its_members():
             envs.reset(options=options)
 
 
+@needs_modes
 def test_same_step_autoreset_gives_the_final_observation_and_loses_no_step():
     envs = gym.make_vec(COURSE, 50, max_episode_steps=4, autoreset_mode="SameStep")
     envs.reset(seed=0)
@@ -272,7 +275,7 @@ def test_same_step_autoreset_gives_the_final_observation_and_loses_no_step():
     for _ in range(30):
         states, _, terminated, truncated, info = envs.step(np.zeros(50, int))
         steps, ended = steps + 1, terminated | truncated
-        assert np.array_equal(truncated, (steps == 4) & ~terminated)
+        assert np.array_equal(truncated, steps == 4)
         assert not states[ended].any() and (info["outcome"] == -1).tolist() == ended.tolist()
         assert ("final_obs" in info) == ended.any()
         if ended.any():
@@ -283,6 +286,7 @@ def test_same_step_autoreset_gives_the_final_observation_and_loses_no_step():
     assert seen_both
 
 
+@needs_modes
 def test_without_autoreset_an_ended_member_waits_for_its_mask():
     envs = gym.make_vec(BASE, 2, max_episode_steps=1, autoreset_mode="Disabled")
     envs.reset(seed=0)
@@ -293,7 +297,7 @@ def test_without_autoreset_an_ended_member_waits_for_its_mask():
     assert envs.step([1, 1])[0].all()
 
 
-@pytest.mark.skipif(not hasattr(gym.vector, "AutoresetMode"), reason="needs Gymnasium 1.1")
+@needs_modes
 def test_same_step_info_has_the_form_of_gymnasiums_own():
     mode = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
     ours = gym.make_vec(BASE, 2, max_episode_steps=1, **mode)
@@ -302,3 +306,59 @@ def test_same_step_info_has_the_form_of_gymnasiums_own():
     assert infos[0].keys() == infos[1].keys()
     assert infos[0]["final_info"].keys() == infos[1]["final_info"].keys()
     assert ours.metadata["autoreset_mode"] == mode["autoreset_mode"]
+
+
+@pytest.mark.skipif(HAS_MODES, reason="concerns Gymnasium 1.0")
+@pytest.mark.parametrize("mode", ["SameStep", "Disabled"])
+def test_modes_that_gymnasiums_wrappers_would_misread_are_refused(mode):
+    with pytest.raises(EdNetError, match=r"needs Gymnasium 1\.1"):
+        gym.make_vec(BASE, 2, autoreset_mode=mode)
+
+
+def ours_and_gymnasiums(mode="NextStep", **options):
+    """Review's episodes have a fixed length, so both vectors must end them at the same steps."""
+    options |= {"days": 2, "questions": 3, "render_mode": "ansi"}
+    modes = {"autoreset_mode": gym.vector.AutoresetMode(mode)} if HAS_MODES else {}
+    review = "EdNet/Review-Original-v0"
+    ours = gym.make_vec(review, 2, **modes, **options)
+    return ours, gym.make_vec(review, 2, "sync", modes, **options)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", pytest.param("SameStep", marks=needs_modes)])
+@pytest.mark.parametrize("limit", [5, 6, 7])
+def test_episodes_end_as_in_gymnasiums_own_vector(limit, mode):
+    found = []
+    for envs in ours_and_gymnasiums(mode, max_episode_steps=limit):
+        envs.reset(seed=0)
+        steps = [envs.step(np.array([0, 1])) for _ in range(20)]
+        found.append(
+            [
+                (seen[..., [0, 3, 5, 6]].tolist(), (paid > 0).tolist(), *map(list, ends), set(info))
+                for seen, paid, *ends, info in steps
+            ]
+        )
+    assert found[0] == found[1]
+
+
+def test_recorded_returns_are_the_sums_of_the_rewards():
+    for envs in map(gym.wrappers.vector.RecordEpisodeStatistics, ours_and_gymnasiums()):
+        envs.reset(seed=0)
+        steps = [envs.step(np.array([0, 1])) for _ in range(13)]
+        assert np.allclose(steps[-1][4]["episode"]["r"], sum(step[1] for step in steps[7:]))
+
+
+def test_misuse_is_refused_as_by_gymnasiums_own_vector():
+    ours, theirs = ours_and_gymnasiums()
+    for call in (
+        ours.render,
+        theirs.render,
+        ours.action_masks,
+        lambda: theirs.call("action_masks"),
+    ):
+        with pytest.raises(gym.error.ResetNeeded):
+            call()
+    for seeds in ([1], [1, 2, 3]):
+        with pytest.raises(EdNetError, match="a list of 2"):
+            ours.reset(seed=seeds)
+        with pytest.raises((AssertionError, ValueError)):
+            theirs.reset(seed=seeds)

@@ -1,10 +1,14 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import d3rlpy
 import numpy as np
 import pytest
 import torch
 from d3rlpy.algos import DiscreteBCConfig, DiscreteBCQConfig, DiscreteCQLConfig, DQNConfig
 
-from ednet_gym import EdNetError, fit_d3rlpy, load_dataset, train_d3rlpy
+from ednet_gym import EdNetError, fit_d3rlpy, load_dataset, normalized_score, train_d3rlpy
 from ednet_gym.networks import QuestionEncoderFactory, QuestionNetwork
 
 
@@ -84,6 +88,58 @@ def test_what_the_encoder_cannot_serve_is_refused(data):
     encoder, quantiles = QuestionEncoderFactory(), d3rlpy.models.QRQFunctionFactory()
     with pytest.raises(EdNetError, match="one output for each of 40 rows"):
         fit_d3rlpy(DQNConfig(encoder_factory=encoder, q_func_factory=quantiles), data, 0, 1)
+    implicit = d3rlpy.models.IQNQFunctionFactory()
+    with pytest.raises(EdNetError, match="does not suit d3rlpy's DiscreteIQN"):
+        fit_d3rlpy(DQNConfig(encoder_factory=encoder, q_func_factory=implicit), data, 0, 1)
     course = load_dataset("course-narrow-v0", seed=100, episodes=2)
     with pytest.raises(EdNetError, match="not rows of 7 columns"):
         fit_d3rlpy(DQNConfig(encoder_factory=encoder), course, 0, 1)
+
+
+def test_default_bcq_has_an_imitator_of_its_own_that_constrains_it(data):
+    config = DiscreteBCQConfig(encoder_factory=QuestionEncoderFactory(), learning_rate=0.01)
+    learner, seen = fit_d3rlpy(config, data, seed=0, steps=60), data.batch(slice(None)).observations
+    best = learner.impl.q_function[0](torch.tensor(seen)).q_value.argmax(dim=1).numpy()
+    assert (learner.predict(seen) != best).mean() > 0.05
+
+
+def test_a_learner_that_version_02_saved_opens_as_it_was(data):
+    learner = d3rlpy.load_learnable(str(Path(__file__).parents[1] / "fixtures/v3/bcq.d3"))
+    batch = data.batch([7, 70])
+    values = learner.predict_value(batch.observations, batch.actions)
+    assert values == pytest.approx([0.142137, 0.169458], abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "error::torch.jit.TracerWarning")
+def test_an_exported_policy_takes_any_number_of_rows(data, tmp_path):
+    learner = fit_d3rlpy(DQNConfig(encoder_factory=QuestionEncoderFactory()), data, 0, steps=3)
+    learner.save_policy(str(tmp_path / "policy.pt"))
+    seen = data.batch(slice(1, 50)).observations
+    exported = torch.jit.load(tmp_path / "policy.pt")(torch.tensor(seen))
+    assert exported.tolist() == learner.predict(seen).tolist()
+
+
+@pytest.mark.parametrize("train", [fit_d3rlpy, train_d3rlpy])
+def test_a_learner_is_scored_only_on_the_syllabus_that_it_learned(train, data):
+    learner = train(DQNConfig(encoder_factory=QuestionEncoderFactory([4])), data, 0, steps=3)
+    assert normalized_score(learner, data) == normalized_score(learner, "review-cram-v0", 100)
+    with pytest.raises(EdNetError, match="trained on syllabus 100, .* on syllabus 0"):
+        normalized_score(learner, data.task, seed=0)
+
+
+def test_dropout_that_shows_only_after_the_first_step_is_refused(data):
+    dropout = torch.nn.Dropout(0.1)
+
+    def policy(flat):  # every count is 0 at first, and dropping a 0 changes nothing
+        return dropout(torch.tensor(flat[:, ::7])).argmin(dim=1).numpy()
+
+    with pytest.raises(EdNetError, match="dropout"):
+        normalized_score(policy, data)
+    dropout.eval()
+    assert normalized_score(policy, data) > 40
+
+
+def test_help_works_without_pytorch():
+    code = "import sys, ednet_gym; sys.modules.update(torch=None, d3rlpy=None); "
+    shown = subprocess.check_output([sys.executable, "-c", code + "help(ednet_gym.networks)"])
+    assert b"QuestionNetwork" in shown

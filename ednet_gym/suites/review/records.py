@@ -145,7 +145,7 @@ class Records:
             self.rows[:, DAYS_LEFT] = calendar.clock[self.step, DAYS_LEFT]
         return rows
 
-    def observe(self, cells: slice = slice(None)) -> Array:
+    def observe(self, cells: slice | Array = slice(None)) -> Array:
         """A new array, with a row a cell."""
         rows, gaps = self.rows[cells].copy(), self.calendar.log_gaps[self.step]
         rows[:, DAYS_SINCE] = gaps.take(self.last_steps[cells], mode="clip")

@@ -31,8 +31,8 @@ class ReviewSuite(Suite):
     scoring_options = {"reward": "gain"}  # noqa: RUF012
     hundred = "the informed tutor"
     line = "asking every question in turn"
-    tour = ("narrow",)
-    tour_agents = ("leitner", "hardest-in-turn", "planner")
+    tour = ("random",)
+    tour_agents = ("random", "in-turn", "leitner", "hardest-in-turn", "planner")
     agents = AGENTS
 
     def make_model(self, folder: ModelFolder, students: str, **options: Any) -> Review:

@@ -1,4 +1,5 @@
 import runpy
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -12,7 +13,7 @@ from ednet_gym.core.user_policies import as_policy
 from ednet_gym.suites.review.agents import AGENTS
 
 TASK, SEED = "review-narrow-v0", 100
-NEURAL = [name for name, agent in AGENTS.items() if agent.extra == "d3rlpy"]
+NEURAL = [name for name, agent in AGENTS.items() if agent.extra == "d3rlpy" and name != "by-delay"]
 
 
 def names_in(agent):
@@ -20,7 +21,8 @@ def names_in(agent):
 
 
 def train(agent, data, seed=0, **settings):
-    return names_in(agent)["train"](data, seed, **settings)
+    trained = names_in(agent)["train"](data, seed, **settings)
+    return list(trained)[-1][1] if isinstance(trained, Iterator) else trained
 
 
 @pytest.fixture(scope="module")
@@ -40,11 +42,14 @@ def play(policy, review, students=1):
     return np.transpose([(turn.step.actions, turn.step.outcomes) for turn in turns], (1, 2, 0))
 
 
-@pytest.mark.parametrize(("agent", "settings"), [("in-turn", {}), ("leitner", {"interval": 2})])
-def test_a_simple_schedule_is_the_suites_own(agent, settings, data, review):
+def test_leitner_is_the_suites_own(data, review):
     seen = data.batch(slice(None), "questions").observations
-    expected = review.schedule(agent.replace("-", "_"), **settings).choose(seen, None)
-    assert np.array_equal(train(agent, data, **settings)(seen.reshape(len(seen), -1)), expected)
+    expected = review.schedule("leitner", 2).choose(seen, None)
+    assert np.array_equal(train("leitner", data, interval=2)(seen.reshape(len(seen), -1)), expected)
+
+
+def test_in_turn_counts_its_steps(data, review):
+    assert play(train("in-turn", data), review)[0, 0].tolist() == [t % 40 for t in range(60)]
 
 
 def test_the_hardest_are_asked_first_and_the_easiest_never(review):
@@ -62,7 +67,15 @@ def test_sm2s_intervals_are_the_published_ones():
         seen[..., 2] = answer
         policy.act(seen, np.zeros(1))
         intervals.append(policy.intervals.item())
-    assert intervals[1:] == [1, 6, 15, 1, 1, 6, 14]  # 6 × 2.5, and then 6 × 2.18 rounded up
+    assert intervals[1:] == [
+        1,
+        6,
+        15,
+        1,
+        1,
+        6,
+        15,
+    ]  # 6 × 2.5 both times, since a lapse keeps the ease
 
 
 def test_fsrs_asks_what_the_package_says_is_most_overdue(data, review):
@@ -104,7 +117,7 @@ def test_the_informed_tutor_scores_100(data):
 @pytest.mark.parametrize("agent", NEURAL)
 def test_each_network_is_seeded_quiet_and_tidy(agent, data, review, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    quick = {"iql": {"policy_steps": 2}, "online": {"rounds": 1, "episodes": 4}}.get(agent, {})
+    quick = {"online": {"rounds": 1, "episodes": 4}}.get(agent, {})
     small = data.subset(3, seed=0)
     first, again, other = (
         play(train(agent, small, seed, steps=2, **quick), review).tolist() for seed in (0, 0, 1)
@@ -117,7 +130,7 @@ def test_each_network_is_seeded_quiet_and_tidy(agent, data, review, tmp_path, mo
 def test_a_learner_needs_no_order_of_questions_or_columns(agent, data):
     shuffled = find_suite("review").shuffle(data, True, np.random.default_rng(0))
     quick = {"steps": 150, "batch_size": 64}
-    quick |= {"myopic": {"steps": 400}, "iql": {"policy_steps": 100}}.get(agent, {})
+    quick |= {"myopic": {"steps": 400}, "iql": {"steps": 250}}.get(agent, {})
     policy = shuffled.restore(as_policy(train(agent, shuffled.data, **quick), shuffled.data))
     assert ednet_gym.normalized_score(policy, TASK, SEED) > 20
 
@@ -128,3 +141,42 @@ def test_decomposition_credits_the_step_that_earned_a_days_reward():
     rewards = np.roll(earned, 2).astype(float)
     policy = train("decomposition", replace(data, rewards=rewards), steps=150, learning_rate=0.03)
     assert (policy(data.batch(data.steps % 3 == 0).observations) == 7).mean() > 0.9
+
+
+def test_a_network_yields_ten_points_and_ends_at_its_last_step(data):
+    for agent in ("cql", "myopic"):
+        steps = [step for step, _ in names_in(agent)["train"](data, 0, steps=20)]
+        assert steps == list(range(2, 21, 2))
+
+
+def test_behavior_cloning_of_a_uniform_logger_is_about_uniform():
+    data = ednet_gym.load_dataset("review-random-v0", SEED, episodes=100)
+    assert abs(ednet_gym.normalized_score(train("bc", data, steps=100), data)) < 10
+
+
+def test_a_learning_learns_from_one_reward_an_episode_without_labels():
+    data = ednet_gym.load_dataset("review-final-v0", SEED)
+    shuffled = find_suite("review").shuffle(data, True, np.random.default_rng(0))
+    policy = shuffled.restore(as_policy(train("a-learning", shuffled.data), shuffled.data))
+    assert ednet_gym.normalized_score(policy, data) > 40
+
+
+def test_decomposition_with_a_memory_follows_what_only_past_rewards_show(data):
+    """Each student has one favorite question, which pays. No observation shows which it is."""
+    data = ednet_gym.load_dataset("review-random-v0", SEED, episodes=100)
+    rewards = (data.actions == data.episodes % 40).astype(float)
+    policy = train("decomposition-memory", replace(data, rewards=rewards), steps=150, bonus=2.0)
+    policy.reset(40)
+    seen, paid = np.zeros((40, 40, 7), dtype=np.float32), np.zeros(40)
+    for _ in range(50):
+        paid = (policy.act(seen, paid) == np.arange(40)).astype(float)
+    assert paid.mean() > 0.9
+
+
+def test_by_delay_chooses_from_when_the_dataset_pays():
+    early, late = (
+        ednet_gym.load_dataset(f"review-{k}-v0", SEED, episodes=50) for k in ("random", "final")
+    )
+    assert isinstance(names_in("by-delay")["train"](early, 0), Iterator)
+    seen = late.batch(slice(60)).observations
+    assert np.array_equal(train("by-delay", late)(seen), train("a-learning", late)(seen))

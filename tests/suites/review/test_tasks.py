@@ -254,7 +254,7 @@ def test_a_blind_dataset_has_the_same_steps_and_no_key_to_them():
 
 def test_a_score_needs_the_seed_whose_syllabus_was_learned():
     for score in (ednet_gym.normalized_score, ednet_gym.score):
-        with pytest.raises(EdNetError, match="Give as seed"):
+        with pytest.raises(EdNetError, match="its own questions"):
             score(lambda flat: flat[:, ::7].argmin(axis=1), "review-narrow-v0")
 
 
@@ -329,3 +329,35 @@ def test_minari(tmp_path, monkeypatch):
     assert np.array_equal(stored[1].observations[1:], data.batch(slice(60, 120), "questions")[3])
     recovered = stored.recover_environment().unwrapped.mdp
     assert (recovered.syllabus, recovered.reward) == (3, "daily")
+
+
+def test_a_dataset_stands_for_its_task_and_seed():
+    data = dataset("cram", 101)
+    assert ednet_gym.normalized_score(in_turn, data) == ednet_gym.normalized_score(
+        in_turn, data.task, 101
+    )
+    with pytest.raises(EdNetError, match="without a seed"):
+        ednet_gym.normalized_score(in_turn, data, 101)
+
+
+def test_many_rollouts_go_in_groups(monkeypatch):
+    model, sizes = ednet_gym.load_mdp(ID), set()
+    whole = ednet_gym.monte_carlo(model, in_turn, rollouts=1000)
+
+    def watched(flat):
+        sizes.add(len(flat))
+        return in_turn(flat)
+
+    monkeypatch.setattr("ednet_gym.scoring.monte_carlo._CELLS_AT_ONCE", 40 * 300)
+    grouped = ednet_gym.monte_carlo(model, watched, rollouts=1000)
+    assert max(sizes) == 300
+    assert grouped.value == pytest.approx(whole.value, abs=whole.high - whole.low)
+    assert grouped.high - grouped.low == pytest.approx(whole.high - whole.low, rel=0.15)
+
+
+def test_a_model_of_stacked_frames_gets_a_short_error():
+    sb3 = pytest.importorskip("stable_baselines3")
+    model = sb3.PPO("MlpPolicy", gym.wrappers.FrameStackObservation(gym.make(ID), 4))
+    with pytest.raises(EdNetError, match=r"\(4, 40, 7\).*stacked frames") as refusal:
+        ednet_gym.normalized_score(model, dataset("narrow"))
+    assert len(str(refusal.value)) < 300
