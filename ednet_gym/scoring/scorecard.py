@@ -8,10 +8,9 @@ import numpy as np
 
 from ednet_gym import ope
 from ednet_gym.core.policies import Policy, TablePolicy
-from ednet_gym.core.registry import find_task
 from ednet_gym.core.rollouts import rewards_of, roll_out
 from ednet_gym.core.sampling import stream
-from ednet_gym.core.suite import GROUPS, Task
+from ednet_gym.core.suite import GROUPS, Suite, Task
 from ednet_gym.core.tables import Table, interval, number
 from ednet_gym.core.types import StrPath
 from ednet_gym.core.user_policies import as_policy
@@ -20,7 +19,7 @@ from ednet_gym.ope.estimator import why_no_estimate
 from ednet_gym.ope.evaluation import Evaluation
 from ednet_gym.ope.intervals import interval_ess
 from ednet_gym.scoring.monte_carlo import monte_carlo
-from ednet_gym.scoring.scores import Score, line_to_beat, score_policy
+from ednet_gym.scoring.scores import Score, line_to_beat, score_policy, task_and_seed
 from ednet_gym.scoring.statistics import Interval
 
 SOFTENING = 0.1  # how often a softened policy acts at random
@@ -33,19 +32,18 @@ class Scorecard:
     """It prints as two tables, and `to_dict` gives their numbers."""
 
     _numbers: dict[str, Any]
-    _task: Task
+    _tables: tuple[Table, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return copy.deepcopy(self._numbers)
 
     def __repr__(self) -> str:
-        tables = _scores_table(self._numbers, self._task), _ope_table(self._numbers, self._task)
-        return "\n\n".join(table.text() for table in tables)
+        return "\n\n".join(table.text() for table in self._tables)
 
 
 def score(
     policy: Any,
-    task: str,
+    task: Dataset | str,
     seed: int | None = None,
     *,
     model: StrPath | None = None,
@@ -78,16 +76,18 @@ def score(
         >>> sorted(card.to_dict()["weak"])
         ['exact', 'line_to_beat', 'monte_carlo', 'normalized']
     """
-    found = find_task(task, model)
-    seed = found.scored_seed(seed)
+    found, seed = task_and_seed(task, seed, model)
     chosen = as_policy(policy, found.mdp(seed), observation)
     scores = with_monte_carlo(score_policy(chosen, found, seed), chosen, found, seed)
     estimated = scores[found.students].exact is None
     numbers: dict[str, Any] = {"task": found.name, "seed": seed, "estimated": estimated}
     for group, line in line_to_beat(found, seed).items():
         numbers[group] = scores[group].to_dict() | {"line_to_beat": line.normalized}
-    data = found.dataset(seed)
-    return Scorecard(numbers | off_policy(chosen, found, data, seed), found)
+    data = task if isinstance(task, Dataset) else found.dataset(seed)
+    numbers |= off_policy(chosen, found, data, seed)
+    title = found.name if data is task else f"{found.name}, seed {seed}"
+    tables = _scores_table(numbers, found.suite, title), _ope_table(numbers, found.suite, data)
+    return Scorecard(numbers, tables)
 
 
 def with_monte_carlo(
@@ -135,7 +135,7 @@ def true_value(
     weights = (data.survival * data.gamma ** np.arange(len(data.survival)))[:horizon]
     weights, model = weights[weights > 1e-15], task.source.model(**data.model_options)
     if isinstance(policy, TablePolicy):
-        return task.suite.scorer.expected_return(model.as_executed(policy), model, weights)
+        return float(model.follow(model.executed(policy.table)).expected_return(weights))
     luck, choices = stream(0, "original students"), stream(0, "choices for original students")
     turns = roll_out(model, model.reset(students, luck), policy, len(weights), luck, choices)
     rewards = rewards_of(turns).mean(axis=0)
@@ -172,8 +172,8 @@ def off_policy(policy: Policy, task: Task, data: Dataset, seed: int) -> dict[str
     return found
 
 
-def _scores_table(card: dict[str, Any], task: Task) -> Table:
-    suite, rows = task.suite, []
+def _scores_table(card: dict[str, Any], suite: Suite, title: str) -> Table:
+    rows = []
     for group in GROUPS:
         if not (one := card.get(group)):
             continue
@@ -194,10 +194,10 @@ def _scores_table(card: dict[str, Any], task: Task) -> Table:
     if card["estimated"]:
         columns = ["Students", "Return", "Score [95%]", "Line to beat"]
         notes.append("These scores are estimated by simulating the same students for every policy.")
-    return Table(f"Scores on {card['task']}, seed {card['seed']}", columns, rows, notes)
+    return Table(f"Scores on {title}", columns, rows, notes)
 
 
-def _ope_table(card: dict[str, Any], task: Task) -> Table:
+def _ope_table(card: dict[str, Any], suite: Suite, data: Dataset) -> Table:
     whole = card["ope_target"]
     found = [
         ("Model-based", card["ope"]["model_based"], whole),
@@ -217,12 +217,20 @@ def _ope_table(card: dict[str, Any], task: Task) -> Table:
             notes.append(f"{name}: {estimate['note']}")
     if whole["propensities_estimated"]:
         notes.append("The propensities are estimated.")
-    scored = task.suite.scoring_options.get("reward")
-    if task.logger.model_options(card["seed"]).get("reward") != scored:
-        notes.append(
-            f"The return in the first table is the {scored} over an episode. This table adds up "
-            f"the logged rewards instead, which give {task.logger.reveals}."
-        )
+    notes += _difference_in_rewards(suite, data)
     truth = "Monte Carlo" if whole["exact"] is None else "True value"
     columns = ["Estimator", "Steps", "Estimate [95%]", truth, "Effective episodes"]
     return Table("The return as estimated from the dataset alone", columns, rows, notes, 2)
+
+
+def _difference_in_rewards(suite: Suite, data: Dataset) -> list[str]:
+    """Say so if the dataset logs another reward than the one that scores are made of."""
+    scored = suite.scoring_options.get("reward")
+    logged = data.model_options.get("reward", scored)
+    if logged == scored:
+        return []
+    meanings = {t.logger.model_options(0).get("reward"): t.logger.reveals for t in suite.tasks}
+    return [
+        f"The return in the first table is the {scored} over an episode. This table adds up the "
+        f"logged rewards instead, which give {meanings[logged]}."
+    ]

@@ -1,4 +1,4 @@
-"""What tabular agents count in a dataset."""
+"""Models and policies that come from counting a dataset's steps. The tabular agents use them."""
 
 from typing import NamedTuple
 
@@ -17,16 +17,18 @@ class CountModel(NamedTuple):
 
 
 def count_model(data: TabularDataset) -> CountModel:
-    """The model that a dataset's relative frequencies give.
+    """Estimate a model from the relative frequencies in a dataset.
 
-    Steps that go on into a state that the dataset never leaves are dropped, repeatedly.
+    If a step leads to a state from which no step was logged, it is dropped. That is repeated until
+    every remaining step leads somewhere known.
 
     Args:
         data: A dataset of the paper's suite or of the Course.
 
     Returns:
-        `counts` and mean `rewards` by state and action, and sparse `transitions` with a row a pair.
-        A pair that was never logged stays where it is and pays 0. A terminated step leads nowhere.
+        `counts` and the mean `rewards` have a row for each state and a column for each action. The
+        sparse `transitions` have a row for each pair of a state and an action. A pair that was
+        never logged stays where it is and pays 0. A step that terminated leads to no state.
 
     Example:
         >>> from ednet_gym import load_dataset, tabular
@@ -57,13 +59,15 @@ def count_model(data: TabularDataset) -> CountModel:
 
 
 def cloned_policy(data: TabularDataset) -> Array:
-    """Logged frequencies over available actions; overall ones where a state has none.
+    """Return the policy that takes each available action as often as it was logged in that state.
+
+    In a state with no logged step, it uses the frequencies over all states.
 
     Args:
         data: A dataset of the paper's suite or of the Course.
 
     Returns:
-        Probabilities, a row a state.
+        An array of probabilities, with a row for each state.
 
     Example:
         >>> from ednet_gym import load_dataset, tabular
@@ -78,7 +82,7 @@ def cloned_policy(data: TabularDataset) -> Array:
 
 
 def action_means(data: TabularDataset) -> Array:
-    """Each action's mean reward. One never logged gets the lowest reward that was.
+    """Return each action's mean reward, or the lowest logged reward if it was never taken.
 
     Args:
         data: A dataset of the paper's suite or of the Course.
@@ -98,11 +102,11 @@ def action_means(data: TabularDataset) -> Array:
 
 
 def best_available(data: TabularDataset, scores: Array) -> Array:
-    """Each state's available action with the highest score.
+    """Choose the available action with the highest score in each state.
 
     Args:
         data: A dataset of the paper's suite or of the Course.
-        scores: One for each action, or for each state and action.
+        scores: An array with a score for each action, or for each state and action.
 
     Returns:
         An action for each state.

@@ -1,6 +1,6 @@
-"""What a table of states adds to a simulator: transitions, and exact values.
+"""A simulator with a table of states, which also has transition matrices and exact values.
 
-Such a model is a mixture of hidden types of student, and every episode starts in state 0.
+Such a model is a mixture of hidden types of student. Every episode starts in state 0.
 """
 
 from abc import ABC, abstractmethod
@@ -39,14 +39,14 @@ class Outcomes(NamedTuple):
 
 
 class TabularModel(TableSpaces, Simulator, ABC):
-    """A policy here is a table of probabilities."""
+    """The base of the tabular suites' models. Its methods take a policy as a table."""
 
     features: tuple[str, ...]
-    states: Array  # each one's features
+    states: Array  # a row of features for each state
     action_parts: Array
     action_levels: Array
     action_table: Array | None = None  # as its datasets store it
-    shares: Array  # of the hidden types
+    shares: Array  # each hidden type's share of the students
 
     @property
     @abstractmethod
@@ -54,22 +54,22 @@ class TabularModel(TableSpaces, Simulator, ABC):
 
     @abstractmethod
     def type_values(self, policy: Array) -> Array:
-        """A policy's exact value for each hidden type."""
+        """Return a policy's exact value for each hidden type."""
 
     @abstractmethod
     def follow(self, policy: Array) -> "RewardProcess":
-        """The chain of states and rewards under a policy, for what happens step by step."""
+        """Return the chain of states and rewards under a policy."""
 
     @abstractmethod
     def describe(self, state: int) -> str:
-        """A state in a few words."""
+        """Describe a state in a few words."""
 
     @abstractmethod
     def progress(self, state: int) -> Array:
-        """A few numbers from 0 to 1 that picture a state."""
+        """Return a few numbers from 0 to 1, which are drawn as a state's bars."""
 
     def executed(self, policy: Array) -> Array:
-        """What a policy does once the rule for unavailable actions is applied."""
+        """Return what a policy does once its unavailable actions have been replaced."""
         return policy
 
     def as_executed(self, policy: Policy) -> Policy:
@@ -112,7 +112,7 @@ class FullyObserved(TabularModel):
     @property
     @abstractmethod
     def transitions(self) -> "csr_matrix":
-        """P(next state | state, action), a row a pair."""
+        """P(next state | state, action), with a row for each state and action."""
 
     @property
     @abstractmethod
@@ -120,15 +120,15 @@ class FullyObserved(TabularModel):
 
     @abstractmethod
     def optimum(self) -> tuple[Array, Array]:
-        """An optimal policy, and its values."""
+        """Return an optimal policy and its values."""
 
     @abstractmethod
     def q_values(self, values: Array) -> Array:
-        """The value of each action, given the value of each next state."""
+        """Return the value of each action, given the value of each next state."""
 
 
 class StateView:
-    """What single environments show of each state, in the form that is quickest to index."""
+    """Each state's observation and action mask, in the form that is quickest to look up."""
 
     def __init__(self, model: TabularModel, kind: str) -> None:
         self._arguments = model, kind
@@ -163,7 +163,7 @@ def require_table(mdp: object) -> None:
 
 
 def _picture(shares: Array, last: LastStep) -> Array:
-    """A bar for each measure of progress, over a strip in the outcome's color."""
+    """Draw a bar for each measure of progress, over a strip in the outcome's color."""
     picture = np.full((_HEIGHT, _WIDTH, 3), 255, dtype=np.uint8)
     bottom = _HEIGHT - 2 * _MARGIN - _STRIP
     edges = np.linspace(_MARGIN, _WIDTH - _MARGIN + 2, len(shares) + 1).astype(int)

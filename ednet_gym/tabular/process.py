@@ -1,4 +1,4 @@
-"""A Markov reward process: what a model becomes once a policy is fixed."""
+"""A Markov reward process, which is what a model becomes once a policy is fixed."""
 
 from dataclasses import dataclass
 
@@ -22,11 +22,11 @@ class RewardProcess:
     states: Array  # what the agent sees at each node
 
     def expected_return(self, step_weights: Array) -> float:
-        """Σₜ step_weights[t] × the expected reward at step t."""
+        """Return Σₜ step_weights[t] × the expected reward at step t."""
         return float(self._occupancy(step_weights) @ self.rewards)
 
     def visits(self, step_weights: Array, n_states: int) -> Array:
-        """Σₜ step_weights[t] × the probability of acting in each state at step t."""
+        """Return Σₜ step_weights[t] × the probability of acting in each state at step t."""
         return np.bincount(self.states, self._occupancy(step_weights), n_states)
 
     def _occupancy(self, step_weights: Array) -> Array:
@@ -39,13 +39,13 @@ class RewardProcess:
 
 
 def pair_weights(policy: Array) -> csr_matrix:
-    """The matrix that averages rows of state-action pairs into rows of states.
+    """Build the matrix that averages over each state's actions, as a policy weights them.
 
     Args:
-        policy: Probabilities, a row a state.
+        policy: An array of probabilities, with a row for each state.
 
     Returns:
-        A sparse matrix. Times a model's `transitions`, it gives the policy's chain between states.
+        A sparse matrix. Its product with a model's `transitions` is the policy's transition matrix.
 
     Example:
         >>> import numpy as np
@@ -59,7 +59,7 @@ def pair_weights(policy: Array) -> csr_matrix:
 
 
 def frozen_matrix(matrix: csr_matrix) -> csr_matrix:
-    """Read-only, with each entry that is not 0 listed once."""
+    """Make the matrix read-only, with each entry that is not 0 listed once."""
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     for array in (matrix.data, matrix.indices, matrix.indptr):

@@ -17,9 +17,9 @@ from ednet_gym.tabular.values import exact_scale, optimum
 
 
 class ExactScorer(Scorer):
-    """A table is solved for. A policy with a memory is traced on fixed students instead.
+    """Scores a tabular policy exactly, and a policy with a memory by simulating fixed students.
 
-    A table is stored as an action a state, as probabilities, or as `uint8` weights.
+    A table is stored as one action for each state, as probabilities, or as `uint8` weights.
     """
 
     def record(self, policy: Policy, models: Mapping[str, Any], seed: int) -> Record:
@@ -55,11 +55,8 @@ class ExactScorer(Scorer):
         zero = model.follow(random_policy(model.available)).expected_return(every_step)
         return zero, float(np.average(optima, weights=model.shares))
 
-    def expected_return(self, policy: Policy, model: Any, step_weights: Array) -> float:
-        return model.follow(policy_table(policy, model)).expected_return(step_weights)
-
     def smaller(self, record: Record) -> Record:
-        """Probabilities as 32-bit floats, and then in 255ths of each state's largest."""
+        """Reduce 64-bit probabilities to 32 bits, or those to 255ths of each state's largest."""
         table = record.get(TABLE)
         if table is None or table.dtype.kind != "f":
             return record
@@ -68,8 +65,10 @@ class ExactScorer(Scorer):
         return {TABLE: np.rint(255 * table / table.max(axis=1, keepdims=True)).astype(np.uint8)}
 
     def diagnostics(self, record: Record, model: Any, data: Any) -> dict[str, float]:
-        """The expected share of an episode's first 200 steps in which a table asks for an action
-        that is unavailable, or one that is available but was never logged in that state.
+        """Return how often a table asks for an unavailable action, and for an unlogged one.
+
+        An action is unlogged if it is available but was never logged in that state. Both figures
+        are expected shares of an episode's first 200 steps.
         """
         if TABLE not in record:
             return {}

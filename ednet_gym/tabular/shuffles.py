@@ -1,4 +1,4 @@
-"""Two ways to relabel a table's dataset. Each leaves a problem that is just as hard to learn."""
+"""Two ways to relabel a tabular dataset. Each leaves a problem that is just as hard to learn."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,14 +12,14 @@ from ednet_gym.core.suite import Shuffled
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.states import TabularDataset
 
-# Each state's features, once every part has the new number given.
+# It takes each part's new number, and returns every state's features under those numbers.
 RenameFeatures = Callable[[TabularDataset, dict[int, int]], Array]
 
 
 def rename_parts(
     data: TabularDataset, random: np.random.Generator, rename: RenameFeatures | None = None
 ) -> Shuffled:
-    """Every part takes another's number, in the actions and in any features that name a part."""
+    """Give every part another's number, in the actions and in any features that name a part."""
     cycle = random.permutation(np.unique(data.action_parts[data.action_parts > 0])).tolist()
     new_part = dict(zip(cycle, [*cycle[1:], cycle[0]], strict=True))
 
@@ -34,7 +34,7 @@ def rename_parts(
 
 
 def hide_meanings(data: TabularDataset, random: np.random.Generator) -> Shuffled:
-    """States, actions, features and bins in a fresh order, and no label that tells what they are.
+    """Shuffle the states, actions, features and bins, and remove the labels that explain them.
 
     Only the start keeps its number, 0.
     """
@@ -51,7 +51,7 @@ def hide_meanings(data: TabularDataset, random: np.random.Generator) -> Shuffled
         outcomes=np.zeros_like(data.outcomes),
         action_table=np.zeros((data.n_actions, 2), dtype=np.int64),
         task="",
-        no_estimate="this dataset supports none" if data.no_estimate else "",
+        no_estimate="this dataset does not allow one" if data.no_estimate else "",
     )
 
 

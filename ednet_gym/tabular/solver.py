@@ -22,7 +22,7 @@ _SAMPLED_PAIRS = 2000
 
 
 class Transitions(Protocol):
-    """What the solver asks of a sparse matrix: some of its rows, and its product with a vector."""
+    """The solver needs only some rows of a sparse matrix, and its product with a vector."""
 
     def __getitem__(self, rows: Array) -> csr_matrix: ...
 
@@ -37,7 +37,7 @@ def solve(
     groups: Array | None = None,
     max_iterations: int = MAX_ITERATIONS,
 ) -> tuple[Array, Array]:
-    """An optimal policy and its values, by policy iteration (Puterman, 1994, section 6.4).
+    """Find an optimal policy and its values by policy iteration (Puterman, 1994, section 6.4).
 
     Two steps alternate until the second changes nothing:
 
@@ -45,16 +45,17 @@ def solve(
         improve:   π(s) ← argmax over available a of  r(s, a) + γ Σ P(s′ | s, a) v(s′)
 
     Args:
-        transitions: P, with the pair (s, a) in row `s * n_actions + a`. What a row lacks of 1 is
-            the probability that the episode ends.
-        rewards: r, a row a state and a column an action.
-        available: Which actions each state allows, in the same shape.
-        gamma: The discount, below 1.
-        groups: A group for each state, between which moves are rare. It affects only the speed.
-        max_iterations: After this many, `ConvergenceError` is raised.
+        transitions: The sparse matrix P, with the pair (s, a) in row `s * n_actions + a`. If a row
+            sums to less than 1, the rest is the probability that the episode ends.
+        rewards: The array r, with a row for each state and a column for each action.
+        available: An array of the same shape that marks the actions that each state allows.
+        gamma: The discount, which must be below 1.
+        groups: A group number for each state, chosen so that moves between groups are rare. It
+            affects only the speed.
+        max_iterations: The solver gives up after this many iterations.
 
     Returns:
-        Each state's best action, the lowest one where several tie, and each state's value.
+        Each state's best action, and each state's value. If actions tie, the lowest is chosen.
 
     Raises:
         ConvergenceError: The tolerance was not reached.
@@ -86,7 +87,7 @@ class _Problem:
     gamma: float
 
     def chain(self, policy: Array) -> tuple[csr_matrix, Array]:
-        """P_π and r_π."""
+        """Return the policy's transitions P_π and its rewards r_π."""
         rows = np.arange(len(policy)) * self.rewards.shape[1] + policy
         return self.transitions[rows], _chosen(self.rewards, policy)
 
@@ -102,7 +103,7 @@ class _Problem:
         return np.where(gains > self._tie(policy), greedy, policy)
 
     def lowest_tied(self, policy: Array, q_values: Array) -> Array:
-        """Each state's lowest action that is as good as its best."""
+        """Return each state's lowest action that is as good as its best."""
         least = q_values.max(axis=1) - self._tie(policy)
         return (q_values >= least[:, None]).argmax(axis=1)
 
@@ -112,12 +113,12 @@ class _Problem:
 
 
 def _chosen(table: Array, actions: Array) -> Array:
-    """Each state's entry for its action."""
+    """Return each state's entry for its action."""
     return table.take(np.arange(len(actions)) * table.shape[1] + actions)
 
 
 def _head_start(problem: _Problem, iterations: int) -> tuple[Array, Array]:
-    """A nearly optimal policy, and a guess at its values. This only saves time.
+    """Find a nearly optimal policy, and a guess at its values. This only saves time.
 
     Early evaluations just steer the next improvement, so rough ones do as well as exact ones.
     """
@@ -141,10 +142,10 @@ def chain_values(
     groups: Array | None = None,
     guess: Array | None = None,
 ) -> Array:
-    """Each state's value, checked: the residual r + γPv − v is within `exact_tolerance`.
+    """Return each state's value, after checking that r + γPv − v is within `exact_tolerance`.
 
-    What a row of `chain` lacks of 1 is the probability that the episode ends there. `groups` (from
-    `slow_groups`) and `guess` affect only the speed.
+    If a row of `chain` sums to less than 1, the rest is the probability that the episode ends.
+    `groups` (from `slow_groups`) and `guess` affect only the speed.
     """
     system, tolerance = _system(chain, gamma), exact_tolerance(rewards)
     preconditioner = None if groups is None else _group_preconditioner(chain, gamma, groups)
@@ -170,7 +171,7 @@ def chain_values(
 
 
 def _rough_values(chain: csr_matrix, rewards: Array, gamma: float, guess: Array) -> Array:
-    """Values that are usually much nearer the solution than `guess`. Nothing is guaranteed."""
+    """Return values that are usually, but not always, much nearer the solution than `guess`."""
     system = _system(chain, gamma)
     residual = rewards - system @ guess
     with np.errstate(all="ignore"):
@@ -179,18 +180,18 @@ def _rough_values(chain: csr_matrix, rewards: Array, gamma: float, guess: Array)
 
 
 def _system(chain: csr_matrix, gamma: float) -> LinearOperator:
-    """I − γP"""
+    """Return the operator I − γP."""
     return LinearOperator(chain.shape, lambda v: v - gamma * (chain @ v), dtype=np.float64)
 
 
 def slow_groups(transitions: csr_matrix, available: Array, states: Array) -> Array:
-    """Each state's group: a combination of the features that change least often.
+    """Group the states by the features that change least often.
 
     A student's experience changes far more rarely than their last answer does, and an iterative
     solver takes longest to find such slow moves. Solving the small chain between the groups
     directly makes an exact value on `rich` about three times as quick. No result depends on it.
 
-    `states` has a row of features a state, and `transitions` a row a state-action pair.
+    `states` has a row of features for each state, and `transitions` a row for each pair.
     """
     n_states, n_actions = available.shape
     pairs = np.flatnonzero(available)
@@ -210,9 +211,9 @@ def slow_groups(transitions: csr_matrix, available: Array, states: Array) -> Arr
 
 
 def _group_preconditioner(chain: csr_matrix, gamma: float, groups: Array) -> LinearOperator:
-    """An approximate inverse of I − γP that is exact for the moves between groups."""
+    """Return an approximate inverse of I − γP that is exact for the moves between groups."""
     size, n_groups = len(groups), groups.max() + 1
-    # Where two steps of the chain lead stands in for the time spent in each state.
+    # The distribution after two steps approximates the time spent in each state.
     weights = chain.T @ (chain.T @ np.ones(size)) + 1e-3
     weights /= np.bincount(groups, weights)[groups]
     average = csr_matrix((weights, (groups, np.arange(size))), shape=(n_groups, size))

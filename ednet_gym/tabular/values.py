@@ -1,4 +1,4 @@
-"""Exact values on a model: the optimum, and any policy's."""
+"""The exact value of any tabular policy, and the optimal policy."""
 
 import math
 from dataclasses import dataclass, field
@@ -28,27 +28,27 @@ class Solution:
 
     @property
     def ecr(self) -> float:
-        """The expected cumulative reward: the value of the start state."""
+        """The expected cumulative reward, which is the value of the start state."""
         return float(self.values[0])
 
     @cached_property
     def q_values(self) -> Array:
-        """The value of taking each action once, unavailable ones included, and then the policy."""
+        """The value of taking each action, available or not, and then following the policy."""
         return frozen(self._mdp.q_values(self.values))
 
 
 def policy_iteration(mdp: TabularModel) -> Solution:
-    """The optimal policy of a fully observed model, over its available actions.
+    """Find the optimal policy of a fully observed model, among its available actions.
 
     Args:
         mdp: One of the paper's models, or one of a Course's `types`.
 
     Returns:
-        `policy` (an action a state; ties go to the lowest), `values`, `q_values`, and `ecr`, the
-        value of the start state.
+        A solution whose `policy` has an action for each state. If actions tie, the lowest is
+        chosen. It also has `values`, `q_values`, and `ecr`, which is the value of the start state.
 
     Raises:
-        EdNetError: The model hides something of its students.
+        EdNetError: The model has hidden types of student, or no table of states.
         ConvergenceError: The solver did not reach its tolerance.
 
     Example:
@@ -73,20 +73,21 @@ def policy_iteration(mdp: TabularModel) -> Solution:
 def policy_value(
     mdp: TabularModel, policy: Any, *, horizon: int | None = None, observation: str | None = None
 ) -> float:
-    """A policy's exact expected discounted return from the start state.
+    """Compute a policy's exact expected discounted return from the start state.
 
     Args:
         mdp: A model from `load_mdp`. On a Course the value is the mean over its hidden types.
-        policy: An array of actions or probabilities, an .npy file of one, a callable on a batch
-            of observations, or a fitted d3rlpy or Stable-Baselines3 model.
-        horizon: Count only this many steps; by default, all.
-        observation: What a callable is given; "onehot" by default.
+        policy: An array of actions or probabilities, an .npy file that holds one, a function from
+            observations to either, or a trained d3rlpy or Stable-Baselines3 model.
+        horizon: If it is given, only this many steps are counted.
+        observation: The kind of observation that a function is given. The default is "onehot".
 
     Returns:
         The value, in units of reward.
 
     Raises:
-        EdNetError: The model has no table of states, or the policy has a memory or is not sound.
+        EdNetError: The model has no table of states, or the policy has a memory or does not give
+            valid actions or probabilities.
 
     Example:
         >>> import ednet_gym
@@ -107,7 +108,7 @@ def policy_value(
 
 @lru_cache(maxsize=24)
 def best_constant(mdp: TabularModel) -> tuple[int, float]:
-    """The action that is best to take in every state: a tabular suite's line to beat.
+    """Find the best policy that always takes the same action. It is the suite's line to beat.
 
     Args:
         mdp: A model from `load_mdp`.
@@ -133,7 +134,7 @@ def best_constant(mdp: TabularModel) -> tuple[int, float]:
 
 @lru_cache(maxsize=24)
 def exact_scale(mdp: TabularModel) -> Scale:
-    """From the random policy to the optimum of an agent that is told each student's type."""
+    """Return the values of acting at random, and of the optimum given each student's type."""
     optima = [optimum(one).ecr for one in mdp.types]
     ceiling = float(np.average(optima, weights=mdp.shares))
     return Scale(policy_value(mdp, random_policy(mdp.available)), ceiling)

@@ -50,8 +50,10 @@ def test_the_optimum_and_random_set_the_scale():
 
 
 def test_an_exam_mark_is_told_apart_from_the_gain_and_nothing_simulated_is_called_exact():
-    card = score(load_mdp("EdNet/Review-Original-v0").schedule("in_turn"), "review-exam-v0", 100)
+    policy = load_mdp("EdNet/Review-Original-v0").schedule("in_turn")
+    card = score(policy, load_dataset("review-exam-v0", 100, episodes=50))
     numbers = card.to_dict()
+    assert numbers["original"]["normalized"] == normalized_score(policy, "review-exam-v0", 100)
     assert numbers["original"]["value"] < 10 < numbers["ope_target"]["value"]
     assert numbers["original"]["exact"] is None and numbers["ope_target"]["exact"] is None
     assert "first table is the gain" in str(card) and "which give an exam mark" in str(card)
