@@ -6,6 +6,7 @@ from .agents.deep import d3rlpy_checkpoints as d3rlpy_checkpoints
 from .agents.deep import fit_d3rlpy as fit_d3rlpy
 from .agents.deep import train_d3rlpy as train_d3rlpy
 from .bench.api import benchmark as benchmark
+from .bench.published import published as published
 from .bench.results import Results as Results
 from .building import build as build
 from .core.errors import ConvergenceError as ConvergenceError

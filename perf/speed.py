@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from perf import building, review, solving, stepping, tutoring
+from perf import benchmarking, building, review, solving, stepping, tutoring
 
 
 def main() -> None:
@@ -16,6 +16,7 @@ def main() -> None:
         "stepping": stepping.stepping,
         "vector": stepping.vector,
         "review": review.review,
+        "benchmark": benchmarking.benchmarking,
         "startup": stepping.startup,
         "scoring": solving.scoring,
         "solving": solving.solving,

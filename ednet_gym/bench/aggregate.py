@@ -1,4 +1,4 @@
-"""From runs' scores to an agent's, and where that would stand on a published leaderboard."""
+"""An agent's scores on many runs, summed up for tables and for ranking."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,9 +8,6 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from ednet_gym.bench.standings import PUBLISHED as PUBLISHED
-from ednet_gym.bench.standings import STANDINGS_FILE as STANDINGS_FILE
-from ednet_gym.bench.standings import published_standings as published_standings
 from ednet_gym.core.suite import GROUPS
 from ednet_gym.core.types import Array
 from ednet_gym.scoring.statistics import (
@@ -98,47 +95,3 @@ def _lowest(scores: Mapping[str, float]) -> tuple[str, float]:
     """Of scores that tie, return the first, so that a solver's rounding does not decide."""
     least = min(scores.values())
     return next((name, score) for name, score in scores.items() if score <= least + TIE)
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a score stands among all entries that compete, and in the general division alone."""
-
-    rank: int
-    of: int
-    not_separated: list[str]
-    general_rank: int
-    general_of: int
-
-    @classmethod
-    def among(cls, rows: Sequence[Mapping[str, Any]], score: Mapping[str, float]) -> Self:
-        general = place(score, [row for row in rows if row["division"] == "general"])
-        return cls(**place(score, rows), general_rank=general["rank"], general_of=general["of"])
-
-    def __str__(self) -> str:
-        close = ", ".join(self.not_separated)
-        return (
-            f"{self.general_rank} of {self.general_of} in the general division, and "
-            f"{self.rank} of {self.of} among all entries{close and f', not separated from {close}'}"
-        )
-
-
-def place(score: Mapping[str, float], rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The rank of a score among `rows` and itself, and the rows that it is not separated from.
-
-    Equal scores share a rank, so the rows go by their names.
-    """
-    rivals = sorted(filter(competes, rows), key=lambda row: (-row["score"]["value"], row["name"]))
-    return {
-        "rank": 1 + sum(row["score"]["value"] > score["value"] + TIE for row in rivals),
-        "of": len(rivals) + 1,
-        "not_separated": [row["name"] for row in rivals if _overlap(score, row["score"])],
-    }
-
-
-def competes(row: Mapping[str, Any]) -> bool:
-    return not row["reference"] and row["retrain"]["status"] in ("passed", "not run")
-
-
-def _overlap(first: Mapping[str, float], second: Mapping[str, float]) -> bool:
-    return max(first["low"], second["low"]) <= min(first["high"], second["high"]) + TIE

@@ -1,53 +1,35 @@
-"""`benchmark`: from its arguments to runs, and from those to results and their files."""
+"""`benchmark`, which trains and scores each agent on each task and seed.
 
-import hashlib
+It checks its arguments with `arguments.py`, and lists the runs. `runs.py` trains each one in a
+process from `processes.py`, and scores it. `summary.py` and `aggregate.py` sum the scores up.
+"""
+
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import product
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ednet_gym.agents.registry import Agent
-from ednet_gym.bench import tables
-from ednet_gym.bench.aggregate import Aggregate, Place, published_standings
-from ednet_gym.bench.experiment import (
-    Agents,
-    Experiment,
-    Setting,
-    Tasks,
-    choose_agents,
-    choose_seeds,
-    choose_settings,
-    choose_sizes,
-    choose_tasks,
-)
-from ednet_gym.bench.results import AgentResult, Results, TaskResult, aggregate_of
-from ednet_gym.bench.runs import Run, RunResult, require_resumable, run_all
-from ednet_gym.bench.selection import OfflineSelection, select_offline
+from ednet_gym.bench import arguments
+from ednet_gym.bench.arguments import Agents, Tasks
+from ednet_gym.bench.results import FILES, Results, write_results
+from ednet_gym.bench.runs import Run, RunResult, Setting, require_timeout, run_all
+from ednet_gym.bench.selection import select_offline
+from ednet_gym.bench.standings import Place, published_place
+from ednet_gym.bench.storage import require_resumable
+from ednet_gym.bench.summary import AgentResult, TaskResult, aggregate_runs, grids, variant_name
 from ednet_gym.core.errors import as_path
-from ednet_gym.core.files import locked, require_ours, write_ours
-from ednet_gym.core.formats import json_text
-from ednet_gym.core.suite import DEFAULT_TIMEOUT, LOGGED, Suite, Task
+from ednet_gym.core.files import require_ours
+from ednet_gym.core.suite import DEFAULT_TIMEOUT, LOGGED, Task
 from ednet_gym.core.types import Progress, StrPath, no_progress
-from ednet_gym.scoring.scores import line_to_beat, logger_score
+from ednet_gym.scoring.scores import Score, line_to_beat, logger_score, scored_model
 from ednet_gym.suites import DEFAULT_SUITE
-
-RUNS = "runs"
-_FILES = ("results.json", "results.csv", "results.md", "results.png")
 
 
 class BenchmarkWarning(UserWarning):
     """Some runs failed."""
-
-
-class _Row(NamedTuple):
-    """What becomes one `AgentResult`."""
-
-    name: str
-    params: Setting
-    episodes: int | None
-    runs: list[Run]
 
 
 def benchmark(
@@ -64,42 +46,50 @@ def benchmark(
     fresh: bool = False,
     model: StrPath | None = None,
     picks: bool = True,
+    details: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
     dask: str | None = None,
     progress: Progress = no_progress,
 ) -> Results:
-    """Train agents on offline tasks, each run in a child process, and score their policies.
+    """Train agents on offline datasets, and score the policies that they learn.
 
-    A run that fails does not stop the others: it raises a warning, and its agent gets no score.
+    Each run trains in a child process. A run that fails does not stop the others. It raises a
+    warning, and its agent gets no score.
 
     Args:
-        agents: Functions `train(data, seed, **params)`, files that define one, or built-in names.
-            Give one, a list, or a dictionary by the names that the results should use.
-        suite: "paper", "course" or "review": whose tasks to run, without `tasks` or `model`.
-        tasks: Ids of any suite, datasets of your own or their .npz files, or a dictionary of
-            datasets by name.
-        seeds: Of the datasets; or how many, from 0. An agent's seed is derived from its
-            dataset's. Tune on seeds from 100.
-        params: By agent, `train`'s keyword arguments, each with a list of values. Every
-            combination is run.
-        episodes: One size of dataset or several. By default each task has its own.
-        jobs: How many runs to train side by side.
-        out: A folder for the results as files, and for each run as it finishes. One that holds
-            runs needs `resume` or `fresh`.
-        resume: Reuse the runs in `out` whose agent, parameters and dataset are the same. A change
+        agents: An agent is a function `train(data, seed, **params)`, a file that defines one, or
+            the name of a built-in agent. Give one agent, a list, or a dictionary whose keys are
+            the names to show. `train` returns a policy, or yields `(step, policy)` as it learns.
+        suite: The suite whose tasks are run, unless `tasks` or `model` is given. It is "paper",
+            "course" or "review".
+        tasks: The tasks to run. Each is the id of a task in any suite, a dataset of your own, or
+            its .npz file. Give a dictionary to name your datasets.
+        seeds: The seeds of the datasets to train on. A number n means the seeds 0 to n − 1. The
+            leaderboards score seeds 0 to 4, so tune on seeds from 100.
+        params: The hyperparameters to try for each agent, as in `{"cql": {"alpha": [0.1, 1]}}`.
+            Every combination of the values is run.
+        episodes: The number of episodes in each dataset, or a list of numbers to compare. By
+            default each task has its own number.
+        jobs: The number of runs to train at the same time.
+        out: A folder in which to write the results, and to store each run as it finishes. If it
+            already holds runs, you must also give `resume` or `fresh`.
+        resume: Reuse the runs in `out` that have the same agent, parameters and dataset. A change
             in what an agent imports or reads is not noticed.
         fresh: Delete these agents' runs in `out`, and train them again.
-        model: A folder written by `build`, to run its tasks.
-        picks: Whether, with a grid, off-policy estimators should each pick a setting.
-        timeout: The seconds that an agent may take in one run, to train and to act.
-        dask: The address of a Dask scheduler, to run there.
-        progress: Called with a label, the runs finished and the runs in all.
+        model: A folder that `build` wrote. Its tasks are run in place of a suite's.
+        picks: If an agent has several settings, ask each off-policy estimator to choose one from
+            the data alone. Turn this off to save time.
+        details: Also value each policy by Monte Carlo and by off-policy estimators, on the first
+            seed of one task. That is a task with a uniformly random logger, if there is one.
+        timeout: The seconds that an agent may take in one run, both to train and to act.
+        dask: The address of a Dask scheduler. If it is given, the runs train on that cluster.
+        progress: A function to call with a label, the number of finished runs and the total.
 
     Returns:
-        `Results`, with `to_pandas`, `to_latex` and `plot`.
+        The `Results`, which print as tables. They also give data frames, LaTeX and figures.
 
     Raises:
-        EdNetError: An argument is not sound, or `out` holds earlier runs or someone else's files.
+        EdNetError: An argument is not valid, or `out` holds earlier runs or someone else's files.
             Nothing has been trained then.
 
     Example:
@@ -113,131 +103,162 @@ def benchmark(
         >>> [agent.name for agent in results.agents]
         ['mine (action=3)', 'mine (action=4)']
     """
-    found = choose_tasks(tasks, suite, model)
-    chosen = choose_agents(agents, found)
-    settings, sizes = choose_settings(chosen, params or {}), choose_sizes(episodes)
-    experiment = Experiment(chosen, settings, found, choose_seeds(seeds), sizes, timeout, picks)
+    chosen_tasks = arguments.choose_tasks(tasks, suite, model)
+    chosen_agents = arguments.choose_agents(agents, chosen_tasks)
+    settings = arguments.choose_settings(chosen_agents, params or {})
+    chosen_seeds, sizes = arguments.choose_seeds(seeds), arguments.choose_sizes(episodes)
+    arguments.require_feasible(settings, chosen_tasks, chosen_seeds, sizes)
+    require_timeout(timeout)
     folder = None if out is None else as_path("out", out).absolute()
-    stored = folder / RUNS if folder else None
-    require_resumable(stored, resume, fresh)
+    runs_folder = folder / "runs" if folder else None
+    require_resumable(runs_folder, resume, fresh)
     if folder:
-        require_ours(folder, _FILES)
+        require_ours(folder, FILES)
+    detailed = (arguments.task_for_details(chosen_tasks), chosen_seeds[0]) if details else None
 
-    rows = list(_rows(experiment))
-    how: dict[str, Any] = {"jobs": jobs, "dask": dask, "resume": resume, "fresh": fresh}
-    with closing(run_all(_training_order(rows), folder=stored, progress=progress, **how)) as sweep:
-        by_run = {id(finished.run): finished.result for finished in sweep}
-    results = _results(experiment, rows, by_run)
+    # In this order a worker stays with one agent, and all settings on a dataset come together.
+    runs = [
+        Run(
+            agent=by_suite[task.suite.name],
+            task=task,
+            seed=seed,
+            episodes=size,
+            params=setting,
+            timeout=timeout,
+            with_details=(task, seed) == detailed,
+            with_estimates=picks and len(settings[name]) > 1,
+        )
+        for name, by_suite in chosen_agents.items()
+        for size in sizes
+        for seed in chosen_seeds
+        for task in chosen_tasks
+        for setting in settings[name]
+    ]
+
+    # Train and score them all. They may finish in any order.
+    finished: dict[tuple[str, str, int | None, str, int], RunResult] = {}
+    comparisons = _Comparisons()
+    sweep = run_all(
+        runs,
+        jobs=jobs,
+        dask=dask,
+        folder=runs_folder,
+        resume=resume,
+        fresh=fresh,
+        progress=progress,
+    )
+    with closing(sweep):
+        for run, result, _ in sweep:
+            comparisons.measure(run.task, run.seed)  # now, while this seed's model is in memory
+            if not run.with_estimates:  # a resumed run may have them from an earlier sweep
+                result = replace(result, estimates=None)
+            finished[result.agent, repr(run.params), run.episodes, result.task, run.seed] = result
+
+    # Sum the runs up, in one row for each agent, setting and size of dataset.
+    task_results = tuple(
+        comparisons.task_result(task, chosen_seeds, sizes, finished.values())
+        for task in chosen_tasks
+    )
+    rows = []
+    for name, by_suite in chosen_agents.items():
+        agent = by_suite[chosen_tasks[0].suite.name]
+        for setting, size in product(settings[name], sizes):
+            own_runs = tuple(
+                finished[name, repr(setting), size, task.name, seed]
+                for task, seed in product(chosen_tasks, chosen_seeds)
+            )
+            row = _agent_result(agent, setting, size, sizes, task_results, own_runs)
+            rows.append(replace(row, place=_place(row, agent, chosen_tasks, chosen_seeds)))
+
+    selections = tuple(
+        selection
+        for (name, size), grid in grids(rows).items()
+        for selection in select_offline(name, size, grid)
+    )
+    results = Results(task_results, chosen_seeds, sizes, tuple(rows), selections)
     if folder:
-        _write(results, folder)
-    if failed := [run for run in results.runs if run.error is not None]:
-        first = f"{failed[0].agent} on {failed[0].task}, seed {failed[0].seed}: {failed[0].error}"
-        message = f"{len(failed)} of {len(results.runs)} runs failed. First, {first}"
-        warnings.warn(message, BenchmarkWarning, stacklevel=2)
+        write_results(results, folder)
+    _warn_of_failures(results.runs)
     return results
 
 
-def _rows(experiment: Experiment) -> Iterator[_Row]:
-    for name, settings in experiment.settings.items():
-        for params, episodes in product(settings, experiment.sizes):
-            runs = [
-                Run(
-                    experiment.agents[name][task.suite.name],
-                    task,
-                    seed,
-                    episodes,
-                    params,
-                    experiment.timeout,
-                    with_checks=seed == experiment.seeds[0],
-                    with_estimates=experiment.picks and len(settings) > 1,
-                )
-                for task, seed in product(experiment.tasks, experiment.seeds)
-            ]
-            yield _Row(name, params, episodes, runs)
+class _Comparisons:
+    """The scores that agents are compared with: each task's logger, and the line to beat."""
+
+    def __init__(self) -> None:
+        self._loggers: dict[tuple[str, int], float | None] = {}
+        self._lines: dict[tuple[str, int], dict[str, Score]] = {}
+        self._lines_by_model: dict[tuple[str, int], dict[str, Score]] = {}
+
+    def measure(self, task: Task, seed: int) -> None:
+        if (task.name, seed) in self._loggers:
+            return
+        model = scored_model(task, seed).fingerprint, seed
+        if model not in self._lines_by_model:  # tasks that differ only in their logs share a line
+            self._lines_by_model[model] = line_to_beat(task, seed)
+        self._lines[task.name, seed] = self._lines_by_model[model]
+        self._loggers[task.name, seed] = logger_score(task, seed)
+
+    def task_result(
+        self,
+        task: Task,
+        seeds: Sequence[int],
+        sizes: tuple[int | None, ...],
+        runs: Iterable[RunResult],
+    ) -> TaskResult:
+        return TaskResult(
+            name=task.name,
+            identity=task.identity,
+            suite=task.suite.name,
+            students=task.students,
+            episodes=tuple(sorted({run.episodes for run in runs if run.task == task.name})),
+            loggers=tuple(self._loggers[task.name, seed] for seed in seeds),
+            lines=tuple(self._lines[task.name, seed] for seed in seeds),
+            same_data_every_seed=task.logger.episodes is None and sizes == (None,),
+            scored_on_its_own_fit=task.logger.kind == LOGGED,
+        )
 
 
-def _training_order(rows: list[_Row]) -> list[Run]:
-    """Agent after agent, so that workers stay warm, and all settings on a dataset in a row."""
-    groups: dict[tuple[str, int | None], list[list[Run]]] = {}
-    for row in rows:
-        groups.setdefault((row.name, row.episodes), []).append(row.runs)
-    by_dataset = (zip(*settings, strict=True) for settings in groups.values())
-    return [run for datasets in by_dataset for rivals in datasets for run in rivals]
-
-
-def _results(experiment: Experiment, rows: list[_Row], by_run: Mapping[int, RunResult]) -> Results:
-    tasks = tuple(_task(experiment, task, by_run.values()) for task in experiment.tasks)
-    agents = [_agent(experiment, tasks, row, [by_run[id(run)] for run in row.runs]) for row in rows]
-    picks: list[OfflineSelection] = []
-    for name, size in product(experiment.agents, experiment.sizes):
-        runs = [run for a in agents if (a.agent, a.episodes) == (name, size) for run in a.runs]
-        picks += select_offline(name, size, runs)
-    return Results(tasks, experiment.seeds, experiment.sizes, tuple(agents), tuple(picks))
-
-
-def _task(experiment: Experiment, task: Task, runs: Iterable[RunResult]) -> TaskResult:
-    return TaskResult(
-        name=task.name,
-        suite=task.suite.name,
-        students=task.students,
-        episodes=tuple(sorted({run.episodes for run in runs if run.task == task.name})),
-        loggers=tuple(logger_score(task, seed) for seed in experiment.seeds),
-        lines=tuple(line_to_beat(task, seed) for seed in experiment.seeds),
-        same_data_every_seed=task.logger.episodes is None and experiment.sizes == (None,),
-        scored_on_its_own_fit=task.logger.kind == LOGGED,
-    )
-
-
-def _agent(
-    experiment: Experiment, tasks: Sequence[TaskResult], row: _Row, runs: list[RunResult]
+def _agent_result(
+    agent: Agent,
+    setting: Setting,
+    size: int | None,
+    sizes: Sequence[int | None],
+    tasks: Sequence[TaskResult],
+    runs: tuple[RunResult, ...],
 ) -> AgentResult:
-    agent, aggregate, place = row.runs[0].agent, None, None
-    if all(run.error is None for run in runs):
-        scores = {t.name: [run.scores for run in runs if run.task == t.name] for t in tasks}
-        aggregate, suite = aggregate_of(tasks, scores), experiment.whole_suite(row.episodes)
-        has_traces = any(run.estimated for run in runs)
-        if suite and not agent.knows_model and (suite.board_takes_traces or not has_traces):
-            place = _place(suite, agent, row.params, aggregate)
-    size = {"episodes": row.episodes} if len(experiment.sizes) > 1 else {}
+    varied = {**setting, "episodes": size} if len(sizes) > 1 else setting
     return AgentResult(
-        name=tables.variant_name(row.name, {**row.params, **size}),
-        agent=row.name,
-        params=row.params,
-        episodes=row.episodes,
+        name=variant_name(agent.name, varied),
+        agent=agent.name,
+        params=setting,
+        episodes=size,
         reference=agent.knows_model,
         tuning_budget=agent.tuning_budget,
-        runs=tuple(runs),
-        aggregate=aggregate,
-        place=place,
+        runs=runs,
+        aggregate=aggregate_runs(tasks, runs),
     )
 
 
-def _place(suite: Suite, agent: Agent, params: Setting, aggregate: Aggregate) -> Place | None:
-    """On the published board, without the agent's own entry."""
-    usual = {**agent.defaults, **agent.params}
-    is_as_entered = {**usual, **params} == usual
-    source = hashlib.sha256(agent.source).hexdigest()
-
-    def is_itself(row: Mapping[str, Any]) -> bool:
-        if agent.built_in:
-            return is_as_entered and row["name"] == agent.built_in
-        return is_as_entered and row.get("agent_sha256") == source
-
-    rows = [row for row in published_standings(suite.name)["entries"] if not is_itself(row)]
-    return Place.among(rows, aggregate.score._asdict()) if rows else None
+def _place(
+    row: AgentResult, agent: Agent, tasks: Sequence[Task], seeds: tuple[int, ...]
+) -> Place | None:
+    """Return the row's place on its suite's leaderboard, if it has just the runs ranked there."""
+    suite = tasks[0].suite
+    is_whole_suite = tuple(tasks) == suite.tasks and seeds == suite.seeds
+    is_usual_size = all(row.episodes in (None, task.logger.episodes) for task in tasks)
+    is_accepted = not row.reference and (suite.board_takes_traces or not row.estimated)
+    if row.aggregate and is_whole_suite and is_usual_size and is_accepted:
+        return published_place(suite.name, agent, row.params, row.aggregate.score)
+    return None
 
 
-def _write(results: Results, folder: Path) -> None:
-    from ednet_gym.core.figures import png
-
-    shown = [*reversed(tables.brief_tables(results)), *tables.detailed_tables(results)]
-    sections = [f"## {table.title}\n\n{table.markdown()}" for table in shown]
-    page = ["# ednet-gym bench", "![The scores, with their intervals](results.png)", *sections]
-    contents: tuple[str | bytes, ...] = (
-        json_text(results.to_dict()),
-        tables.results_csv(results),
-        "\n\n".join(page) + "\n",
-        png(results.plot()),
-    )
-    with locked(folder):
-        write_ours(folder, dict(zip(_FILES, contents, strict=True)))
+def _warn_of_failures(runs: Sequence[RunResult]) -> None:
+    if failed := [run for run in runs if run.error is not None]:
+        first = failed[0]
+        warnings.warn(
+            f"{len(failed)} of {len(runs)} runs failed. The first was {first.agent} on "
+            f"{first.task}, seed {first.seed}: {first.error}",
+            BenchmarkWarning,
+            stacklevel=3,
+        )

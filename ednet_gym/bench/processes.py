@@ -26,7 +26,7 @@ from ednet_gym.bench.sandbox import ENVIRONMENT, Sandbox
 from ednet_gym.bench.worker import Reply
 from ednet_gym.core.errors import EdNetError, require_whole
 from ednet_gym.core.policies import Policy, checked_answers
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.simulator import Simulator, Step
 from ednet_gym.core.spaces import MAX_PAIRS
 from ednet_gym.core.tables import printable
 from ednet_gym.core.types import Array
@@ -38,7 +38,7 @@ _STARTING_SECONDS = 300
 _SECONDS_BETWEEN_LOOKS = 0.2
 _MAX_LINE = 100_000  # bytes
 _DEFAULT_ENVIRONMENT = {
-    # One thread a run, so that results and times do not depend on how many run side by side.
+    # Each run gets one thread, so that its result does not depend on how many run side by side.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
@@ -61,17 +61,17 @@ class MachineError(AgentError):
 
 
 class _Process:
-    """A worker process and its watchdog. Any failure ends both, since it may leave a bad state."""
+    """A worker process with its watchdog. Any failure ends both, so no bad state is kept."""
 
     def __init__(self, sandbox: Sandbox | None) -> None:
         command = [sys.executable, "-P", "-m", "ednet_gym.bench.worker"]
-        errors = None if sys.__stderr__ else subprocess.DEVNULL  # it is closed after `2>&-`
+        errors = None if sys.__stderr__ else subprocess.DEVNULL  # a shell's `2>&-` closes it
         if sandbox:
             command, environment, errors = sandbox.command(command), ENVIRONMENT, subprocess.PIPE
         else:
             import_path = os.pathsep.join(map(os.path.abspath, sys.path))
             environment = {**os.environ, "PYTHONPATH": import_path}
-        # In sessions of their own, a terminal's signals reach neither, and the owner ends them.
+        # Both get their own session, so a terminal's signals miss them and only we end them.
         self._worker: Any = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -90,7 +90,7 @@ class _Process:
         if sandbox:
             threading.Thread(target=_relay, args=[self._worker.stderr], daemon=True).start()
         self._ending, self._ended = threading.Lock(), threading.Event()
-        self.deadline = math.inf  # when it is ended, by `time.monotonic`
+        self.deadline = math.inf  # the `time.monotonic()` at which it will be ended
         self.allow(_STARTING_SECONDS)
         threading.Thread(target=self._keep_deadline, daemon=True).start()
 
@@ -99,7 +99,7 @@ class _Process:
         return not self._ended.is_set() and self._worker.poll() is None
 
     def allow(self, seconds: float) -> None:
-        """The time that the following calls may take together."""
+        """Set the time that the following calls may take, all together."""
         self._allowed = self._left = seconds
 
     def call(self, name: str, *arguments: Any) -> Reply:
@@ -123,7 +123,7 @@ class _Process:
 
     @contextmanager
     def checking(self) -> Iterator[None]:
-        """For reading a reply, which may be anything."""
+        """Read a reply inside this block. If it is malformed, the process is ended."""
         try:
             yield
         except BaseException as error:
@@ -136,7 +136,7 @@ class _Process:
             raise
 
     def end(self) -> None:
-        """With any process that the agent started. A call that is under way then fails."""
+        """End the worker and every process that it started. A call that is under way fails."""
         with self._ending:
             if not self._ended.is_set():
                 self._ended.set()
@@ -184,15 +184,15 @@ def _receive(replies: IO[bytes]) -> Reply:
 
 
 def _relay(output: IO[bytes]) -> None:
-    """A sandboxed worker gets no hold of the terminal or the file behind standard error."""
+    """Copy a sandboxed worker's output, so that it never holds our terminal or log file."""
     with output:
         while line := output.readline(_MAX_LINE):
             if sys.stderr:
                 print(printable(line.decode(errors="replace").rstrip()), file=sys.stderr)
 
 
-class _RemotePolicy(Policy):
-    """Stands for a policy that is no table, and so stays in its worker."""
+class RemotePolicy(Policy):
+    """Stands for a policy that is not a table. Such a policy stays in its worker's process."""
 
     def __init__(self, process: _Process, data: Dataset, header: Mapping[str, Any]) -> None:
         super().__init__(data.n_actions, header["observation"], bool(header["stateful"]))
@@ -206,6 +206,16 @@ class _RemotePolicy(Policy):
         with self._process.checking():
             return checked_answers(answers, len(last.actions), self.n_actions)
 
+    def trace(self, model: Simulator, group: str, seed: int) -> Array:
+        """Let the worker run the policy on the fixed students, and return the actions taken.
+
+        This saves sending every observation through the pipe. It shows the true model to the
+        worker, so retraining, which must hide the model, asks `choose` at each step instead.
+        """
+        _, actions = self._process.call("trace", model, group, seed)
+        with self._process.checking():
+            return np.asarray(actions).astype(np.min_scalar_type(-self.n_actions))
+
 
 def _received_policy(
     process: _Process, agent: Agent, data: Dataset, header: Mapping[str, Any], table: Array | None
@@ -215,7 +225,7 @@ def _received_policy(
     kind = header["observation"]
     if kind not in (None, *data.observation_kinds) and not agent.knows_model:
         raise ValueError(f"only an agent that sets KNOWS_MODEL may observe {kind!r:.40}")
-    return _RemotePolicy(process, data, header)
+    return RemotePolicy(process, data, header)
 
 
 def _require_next_step(earlier: list[int], step: object) -> None:
@@ -231,7 +241,7 @@ def _require_next_step(earlier: list[int], step: object) -> None:
 
 
 class Worker:
-    """Keeps one process warm for an agent's runs, since importing PyTorch takes seconds."""
+    """Keeps one process alive for all of an agent's runs, since importing PyTorch is slow."""
 
     def __init__(self, sandbox: Sandbox | None = None) -> None:
         self._sandbox, self._lock = sandbox, threading.Lock()
@@ -292,7 +302,7 @@ class Worker:
         return policy, seconds
 
     def estimator(self, source: bytes, path: Path, timeout: float) -> Estimator:
-        """A file's `estimate(data, policy)`, giving the value, low and high. Each may be None."""
+        """Load a file's `estimate(data, policy)`. It gives value, low and high, or None for any."""
         process = self._started((source, path), timeout)
         process.call("load_estimator", source, path.absolute())
         sent: Dataset | None = None
@@ -309,7 +319,7 @@ class Worker:
         return estimate
 
     def end_if_idle_for(self, seconds: float) -> None:
-        """The next training then starts another process."""
+        """End the process unless it is used within this time. The next run starts a new one."""
         if self._process:
             self._process.deadline = time.monotonic() + seconds
 
@@ -339,7 +349,7 @@ class Worker:
 
 
 class Workers:
-    """Threads that each have a `Worker`. Leaving the `with` block stops all training."""
+    """A pool of threads that each have a `Worker`. Leaving the `with` block stops all training."""
 
     def __init__(self, jobs: int = 1, sandbox: Sandbox | None = None) -> None:
         require_whole("jobs", jobs, 1)
@@ -357,7 +367,7 @@ class Workers:
         return self._threads.submit(self.call, function, *arguments)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`function(worker, *arguments)`, with the calling thread's worker."""
+        """Call `function(worker, *arguments)` with the worker of the calling thread."""
         with self._lock:
             if self._is_closed:
                 raise AgentError("its worker was stopped")

@@ -1,72 +1,75 @@
-"""Runs: an agent trained on one task and seed, and then scored. Each is stored as it finishes."""
+"""A run trains one agent on one dataset, and scores its policy.
 
-import json
-import uuid
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+`train_and_score` does one run. `run_all` does many, side by side, and stores each as it finishes.
+"""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ednet_gym import ope
 from ednet_gym._version import __version__
 from ednet_gym.agents.registry import Agent
-from ednet_gym.bench.processes import AgentError, Worker, Workers
-from ednet_gym.core.errors import EdNetError, import_extra, option
-from ednet_gym.core.files import require_folder, write_files
-from ednet_gym.core.formats import content_hash, pack_arrays, read_arrays
+from ednet_gym.bench import storage
+from ednet_gym.bench.cluster import Submit, cluster
+from ednet_gym.bench.processes import AgentError, RemotePolicy, Worker, Workers
+from ednet_gym.core.errors import EdNetError, option
+from ednet_gym.core.formats import content_hash
 from ednet_gym.core.policies import Policy, TablePolicy
 from ednet_gym.core.sampling import derived_seed
-from ednet_gym.core.spaces import MAX_PAIRS
 from ednet_gym.core.suite import DEFAULT_TIMEOUT, GROUPS, TABLE, Record, Task
 from ednet_gym.core.types import Progress, no_progress
 from ednet_gym.datasets.dataset import Dataset
-from ednet_gym.scoring.scorecard import off_policy, softened_target, with_monte_carlo
-from ednet_gym.scoring.scores import Score, record_policy, score_record
+from ednet_gym.scoring.scores import Score, record_policy, score_record, scored_model
 from ednet_gym.scoring.statistics import Interval
 
-_SUFFIX = ".run.npz"
-_FEWEST_QUEUED = 64  # on a cluster, so that one which grows with its queue sees work waiting
-_IDLE_SECONDS = 600  # on a cluster, after which a worker whose client was killed is ended
+Setting: TypeAlias = Mapping[str, Any]  # keyword arguments for `train`
+Curve: TypeAlias = tuple[tuple[int, float], ...]  # each yielded step, with its normalized score
+
+_MOST_KNOWN_SCORES = 1000
+_known_scores: dict[str, dict[str, Score]] = {}  # by a hash of the record and its models
 
 
 @dataclass(frozen=True)
 class Run:
+    """What to train, and what to measure besides the scores."""
+
     agent: Agent
     task: Task
-    seed: int  # the dataset's
-    episodes: int | None = None
-    params: Mapping[str, Any] = field(default_factory=dict)  # over the agent's own
+    seed: int  # the seed of the dataset
+    episodes: int | None = None  # None means the task's own number
+    params: Setting = field(default_factory=dict)  # these override the agent's own
     timeout: float = DEFAULT_TIMEOUT
-    tables_only: bool = False  # whether any other policy fails the run
-    with_checks: bool = False  # Monte Carlo and WIS beside the true values
-    with_estimates: bool = False  # for offline selection
+    tables_only: bool = False  # fail the run unless its policy is a table
+    with_details: bool = False  # add Monte Carlo and off-policy estimates, to print
+    with_estimates: bool = False  # add the estimates that offline selection chooses by
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """One agent, with one setting, trained on one dataset. A run with an `error` has no scores."""
+    """What one run measured. A run that failed has an `error`, and no scores."""
 
     agent: str
     task: str
     seed: int
     episodes: int
-    params: Mapping[str, Any]
-    students: str = GROUPS[0]  # the group that it is ranked on
+    params: Setting
+    students: str = GROUPS[0]  # the group of students that it is ranked on
+    dataset: str = ""  # the fingerprint of its dataset
     error: str | None = None
-    seconds: float = 0.0
+    seconds: float | None = None  # the time that training took, without any scoring
     resumed: bool = False
     scores: Mapping[str, Score] = field(default_factory=dict)  # by group of students
+    curve: Curve = ()  # empty unless `train` is a generator
     diagnostics: Mapping[str, float] = field(default_factory=dict)  # the suite's further figures
-    off_policy: Mapping[str, Any] = field(default_factory=dict)  # as in a scorecard
-    estimates: Mapping[str, float | None] = field(default_factory=dict)  # by off-policy estimator
-
-    curve: tuple[tuple[int, float], ...] = ()
+    off_policy: Mapping[str, Any] | None = None  # as in a scorecard, if details were asked for
+    estimates: Mapping[str, float | None] | None = None  # by estimator, if they were asked for
 
     @property
     def score(self) -> Score:
@@ -74,7 +77,7 @@ class RunResult:
 
     @property
     def estimated(self) -> bool:
-        """Whether its scores are means over fixed students, and not exact."""
+        """Whether its scores come from simulating students, and so are not exact."""
         return any(score.exact is None for score in self.scores.values())
 
     def to_dict(self) -> dict[str, Any]:
@@ -91,40 +94,139 @@ class RunResult:
             return found
         found |= {"seconds": self.seconds, "resumed": self.resumed, "estimated": self.estimated}
         found |= {group: score.to_dict() for group, score in self.scores.items()}
-        found |= {**self.diagnostics, **self.off_policy}
+        found |= {**self.diagnostics, **(self.off_policy or {})}
+        if self.curve:
+            found["curve"] = [list(point) for point in self.curve]
         if self.estimates:
             found["estimates"] = dict(self.estimates)
         return found
 
 
 class Finished(NamedTuple):
+    """A run with its result and its policy's record, which is None if the run failed."""
+
     run: Run
     result: RunResult
-    record: Record | None  # None if it failed
+    record: Record | None
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """What a run took time to find. The last three are None unless a run asked for them."""
+def train_and_score(worker: Worker, run: Run, earlier: Finished | None = None) -> Finished:
+    """Do one run. If an `earlier` one from the folder can be reused, nothing is trained."""
+    task, seed = run.task, run.seed
+    data = _dataset(run)
+    result = RunResult(
+        run.agent.name,
+        task.name,
+        seed,
+        data.n_episodes,
+        run.params,
+        task.students,
+        data.fingerprint,
+    )
+    try:
+        if earlier and earlier.record and _can_reuse(earlier.result, earlier.record, run, data):
+            record = earlier.record
+            policy = data.array_policy(record[TABLE]) if TABLE in record else None
+            result = replace(earlier.result, resumed=True)
+        else:
+            policy, record, curve, seconds = _train(worker, run, data)
+            result = replace(
+                result,
+                seconds=seconds,
+                scores=_score(record, task, seed, task.groups),
+                curve=curve,
+                diagnostics=task.suite.scorer.diagnostics(record, task.mdp(seed), data),
+            )
+        if policy is not None:
+            result = _with_estimates(result, run, policy, data)
+    except AgentError as error:
+        return Finished(run, replace(result, error=str(error), scores={}, curve=()), None)
+    return Finished(run, result, record)
 
-    record: Record
-    dataset: str  # its fingerprint
-    seconds: float
-    monte_carlo: Mapping[str, Sequence[float]] | None = None
-    off_policy: Mapping[str, Any] | None = None
-    estimates: Mapping[str, float | None] | None = None
-    curve: Sequence[Sequence[Any]] = ()
 
-    def lacks_checks(self, run: Run) -> bool:
-        return run.with_checks and self.off_policy is None
+def _train(worker: Worker, run: Run, data: Dataset) -> tuple[Policy, Record, Curve, float]:
+    """Return the final policy, its record, the learning curve and the seconds of training."""
+    task, seed = run.task, run.seed
+    curve: list[tuple[int, float]] = []
+    record: Record = {}
 
-    def lacks_estimates(self, run: Run) -> bool:
-        return run.with_estimates and self.estimates is None
+    def add_point(step: int, policy: Policy) -> None:
+        """A point on the curve needs only the group of students that the task is ranked on."""
+        nonlocal record
+        record = _record(policy, task, seed, [task.students])
+        scores = _score(record, task, seed, [task.students])
+        curve.append((step, scores[task.students].normalized))
 
-    def serves(self, run: Run, data: Dataset) -> bool:
-        """A table is the whole policy, but a trace cannot answer anything new."""
-        needs_policy = run.tables_only or self.lacks_checks(run) or self.lacks_estimates(run)
-        return self.dataset == data.fingerprint and (TABLE in self.record or not needs_policy)
+    agent_seed = derived_seed(seed, "agent")
+    policy, seconds = worker.train(run.agent, data, agent_seed, run.timeout, run.params, add_point)
+    if run.tables_only and not isinstance(policy, TablePolicy):
+        raise AgentError(f"its policy has a memory, and {task.suite.title} takes only tables")
+    # The last point's record is kept, so that the run's score is that very point.
+    if other_groups := [group for group in task.groups if group not in record]:
+        record |= _record(policy, task, seed, other_groups)
+    return policy, record, tuple(curve), seconds
+
+
+def _record(policy: Policy, task: Task, seed: int, groups: list[str]) -> Record:
+    """Turn a policy into plain arrays: its table, or else its actions with each group."""
+    if isinstance(policy, RemotePolicy):
+        return {group: policy.trace(task.mdp(seed, group), group, seed) for group in groups}
+    return record_policy(policy, task, seed, groups=groups)
+
+
+def _score(record: Record, task: Task, seed: int, groups: Sequence[str]) -> dict[str, Score]:
+    """Score a record. An agent that ignores its data gives the same one on many tasks, so the
+    scores are remembered.
+    """
+    models = [scored_model(task, seed, group).fingerprint for group in groups]
+    students_seed = None if TABLE in record else seed  # a table's value is exact
+    key = content_hash(models, list(groups), students_seed, list(record), *record.values())
+    scores = _known_scores.get(key) or score_record(record, task, seed, groups=groups)
+    if len(_known_scores) >= _MOST_KNOWN_SCORES:
+        _known_scores.clear()
+    _known_scores[key] = scores
+    return dict(scores)
+
+
+def _with_estimates(result: RunResult, run: Run, policy: Policy, data: Dataset) -> RunResult:
+    """Add whatever the run asks for besides its scores, unless the result has it already."""
+    if not _lacks_estimates(result, run):
+        return result
+    from ednet_gym.scoring import scorecard  # the estimators are slow to import
+
+    if run.with_details and result.off_policy is None:
+        result = replace(
+            result,
+            scores=scorecard.with_monte_carlo(dict(result.scores), policy, run.task, run.seed),
+            off_policy=scorecard.off_policy(policy, run.task, data, run.seed),
+        )
+    if run.with_estimates and result.estimates is None:
+        result = replace(result, estimates=scorecard.selection_estimates(policy, data))
+    return result
+
+
+def _lacks_estimates(result: RunResult, run: Run) -> bool:
+    lacks_details = run.with_details and result.off_policy is None
+    return lacks_details or (run.with_estimates and result.estimates is None)
+
+
+def _can_reuse(result: RunResult, record: Record, run: Run, data: Dataset) -> bool:
+    """A stored table is the whole policy. A trace of actions cannot answer any new question."""
+    needs_policy = run.tables_only or _lacks_estimates(result, run)
+    return result.dataset == data.fingerprint and (TABLE in record or not needs_policy)
+
+
+def _dataset(run: Run) -> Dataset:
+    """Estimators fit their models once for each dataset object, so their runs share the object."""
+    if run.with_details or run.with_estimates:
+        return _shared_dataset(run.task, run.task.identity, run.seed, run.episodes)
+    return run.task.dataset(run.seed, run.episodes)
+
+
+@lru_cache(maxsize=1)
+def _shared_dataset(task: Task, identity: str, seed: int, episodes: int | None) -> Dataset:
+    """`identity` is in the cache's key because a model may be built again in the same folder."""
+    return task.dataset(seed, episodes)
 
 
 def run_all(
@@ -137,26 +239,62 @@ def run_all(
     fresh: bool = False,
     progress: Progress = no_progress,
 ) -> Generator[Finished, None, None]:
-    """Yield runs as they finish. One starts only when there is room, so few are in memory."""
-    require_resumable(folder, resume, fresh)
+    """Call `train_and_score` for each run, and yield the runs in the order that they finish.
+
+    A run starts only when a worker has room for it, so few records are in memory at once.
+    """
+    storage.require_resumable(folder, resume, fresh)
+    activity = "Training on " + " and ".join(dict.fromkeys(run.task.suite.title for run in runs))
     waiting = iter(runs)
-    under_way: dict[Future[Any], Run] = {}
-    with _submitting(jobs, dask) as (submit, room):
+    under_way: dict[Future[Any], Finished | None] = {}  # each with its earlier run, if any
+    with cluster(dask) if dask else _this_machine(jobs) as (submit, room):
         if folder and fresh:  # all at once, so that resuming afterwards finds none of the old runs
-            for prefix in {_prefix(run.agent) for run in runs}:
-                for path in folder.glob(f"{prefix}-*{_SUFFIX}"):
-                    path.unlink()
-        progress("Running", 0, len(runs))
+            storage.delete_runs(folder, {run.agent.name for run in runs})
+        progress(activity, 0, len(runs))
         for done in range(1, len(runs) + 1):
             for run in islice(waiting, room - len(under_way)):
-                earlier = _read(folder / stored_name(run)) if folder and resume else None
-                under_way[submit(_execute, run, earlier)] = run
+                earlier = _load(folder, run) if folder and resume else None
+                under_way[submit(train_and_score, run, earlier)] = earlier
             future = wait(under_way, return_when=FIRST_COMPLETED).done.pop()
-            run, (result, stored, is_new) = under_way.pop(future), future.result()
-            if folder and is_new:
-                _write(folder / stored_name(run), stored)
-            progress("Running", done, len(runs))
-            yield Finished(run, result, stored.record if stored else None)
+            earlier, finished = under_way.pop(future), future.result()
+            run, result, record = finished
+            result = replace(result, resumed=False)
+            if folder and record and not (earlier and earlier.result == result):
+                storage.write_run(folder / stored_name(run), asdict(result), record)
+            progress(activity, done, len(runs))
+            yield finished
+
+
+@contextmanager
+def _this_machine(jobs: int) -> Iterator[tuple[Submit, int]]:
+    with Workers(jobs) as workers:
+        yield workers.submit, jobs
+
+
+def stored_name(run: Run) -> str:
+    """A run's file name changes with the agent's code, its parameters, its data and our version."""
+    agent, task = run.agent, run.task
+    code = [np.frombuffer(agent.source, np.uint8), str(agent.path) if agent.siblings else None]
+    params = repr(sorted({**agent.params, **run.params}.items()))  # JSON makes a tuple a list
+    dataset = [task.identity, run.seed, run.episodes or task.logger.episodes]
+    return storage.file_name(agent.name, content_hash(*code, params, dataset, __version__)[:32])
+
+
+def _load(folder: Path, run: Run) -> Finished | None:
+    """Return the stored run, or None if its file is missing or damaged."""
+    try:
+        fields, record = storage.read_run(folder / stored_name(run))
+        scores = {group: _loaded_score(**score) for group, score in fields["scores"].items()}
+        curve = tuple((step, score) for step, score in fields["curve"])
+        # The task may have been given another name since, and JSON makes a tuple a list.
+        fields |= {"scores": scores, "curve": curve, "task": run.task.name, "params": run.params}
+        return Finished(run, RunResult(**fields), record)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def _loaded_score(monte_carlo: list[float] | None, **fields: Any) -> Score:
+    return Score(**fields, monte_carlo=Interval(*monte_carlo) if monte_carlo else None)
 
 
 def require_timeout(timeout: float) -> None:
@@ -164,164 +302,3 @@ def require_timeout(timeout: float) -> None:
         raise EdNetError(
             f"{option('timeout')} must be above 0 and at most a million seconds, not {timeout!r}."
         )
-
-
-def require_resumable(folder: Path | None, resume: bool, fresh: bool) -> None:
-    """No key can see all that an agent depends on, so the user says whether old runs still hold."""
-    resuming, restarting = option("resume=True", "--resume"), option("fresh=True", "--fresh")
-    if resume and fresh:
-        raise EdNetError(f"Give {resuming} or {restarting}, not both.")
-    if resume and folder is None:
-        raise EdNetError(f"{resuming} needs the folder that holds the runs, and none is given.")
-    require_folder(folder)
-    if folder and not (resume or fresh) and any(folder.glob(f"*{_SUFFIX}")):
-        raise EdNetError(
-            f"{folder} holds earlier runs. Give {restarting} to train again, or {resuming} to "
-            "reuse them, if nothing that the agent imports or reads has changed."
-        )
-
-
-def stored_name(run: Run) -> str:
-    """It changes with the agent's file, its parameters, its dataset and our version."""
-    agent, task = run.agent, run.task
-    code = [np.frombuffer(agent.source, np.uint8), str(agent.path) if agent.siblings else None]
-    params = repr(sorted({**agent.params, **run.params}.items()))  # JSON makes a tuple a list
-    dataset = [task.identity, run.seed, run.episodes or task.logger.episodes]
-    return f"{_prefix(agent)}-{content_hash(*code, params, dataset, __version__)[:32]}{_SUFFIX}"
-
-
-def _prefix(agent: Agent) -> str:
-    return content_hash(agent.name)[:12]
-
-
-def _write(path: Path, stored: _Stored) -> None:
-    header = {name: value for name, value in vars(stored).items() if name != "record"}
-    write_files({path: pack_arrays({"header": json.dumps(header), **stored.record})})
-
-
-def _read(path: Path) -> _Stored | None:
-    """None if the file is missing or damaged."""
-    with suppress(ValueError, KeyError, TypeError):
-        record = read_arrays(path, max_bytes=16 * MAX_PAIRS)
-        return _Stored(record, **json.loads(record.pop("header").item()))
-    return None
-
-
-def _execute(
-    worker: Worker, run: Run, earlier: _Stored | None
-) -> tuple[RunResult, _Stored | None, bool]:
-    """The result, what is to be stored, and whether any of that is new."""
-    task, seed = run.task, run.seed
-    make_dataset = _shared_dataset if run.with_estimates else _shared_dataset.__wrapped__
-    data = make_dataset(task, task.identity, seed, run.episodes)
-    result = RunResult(run.agent.name, task.name, seed, data.n_episodes, run.params, task.students)
-    reused = earlier if earlier and earlier.serves(run, data) else None
-    try:
-        policy, stored = (None, reused) if reused else _train(worker, run, data)
-        scores = score_record(stored.record, task, seed)
-        if stored.lacks_checks(run) or stored.lacks_estimates(run):
-            if policy is None or TABLE in stored.record:
-                policy = data.array_policy(stored.record[TABLE])
-            stored = _examined(stored, run, policy, data, scores)
-    except AgentError as error:
-        return replace(result, error=str(error)), None, False
-    for group, rollouts in (stored.monte_carlo or {}).items():
-        scores[group] = replace(scores[group], monte_carlo=Interval(*rollouts))
-    result = replace(
-        result,
-        seconds=stored.seconds,
-        resumed=reused is not None,
-        scores=scores,
-        curve=tuple((step, score) for step, score in stored.curve),
-        diagnostics=task.suite.scorer.diagnostics(stored.record, task.mdp(seed), data),
-        off_policy=stored.off_policy or {},
-        estimates=(run.with_estimates and stored.estimates) or {},
-    )
-    return result, stored, stored is not reused
-
-
-@lru_cache(maxsize=1)
-def _shared_dataset(task: Task, identity: str, seed: int, episodes: int | None) -> Dataset:
-    """Estimators fit their models once for each object. `identity` tells a rebuilt model."""
-    return task.dataset(seed, episodes)
-
-
-def _train(worker: Worker, run: Run, data: Dataset) -> tuple[Policy, _Stored]:
-    seed = derived_seed(run.seed, "agent")
-    task, curve, record = run.task, [], {}
-
-    def score_yielded(step: int, policy: Policy) -> None:
-        nonlocal record
-        record = record_policy(policy, task, run.seed, groups=[task.students])
-        scores = score_record(record, task, run.seed, groups=[task.students])
-        curve.append((step, scores[task.students].normalized))
-
-    policy, seconds = worker.train(run.agent, data, seed, run.timeout, run.params, score_yielded)
-    if run.tables_only and not isinstance(policy, TablePolicy):
-        raise AgentError(f"its policy has a memory, and {run.task.suite.title} takes only tables")
-    if others := [group for group in task.groups if group not in record]:
-        record |= record_policy(policy, task, run.seed, groups=others)
-    return policy, _Stored(record, data.fingerprint, seconds, curve=curve)
-
-
-def _examined(
-    stored: _Stored, run: Run, policy: Policy, data: Dataset, scores: dict[str, Score]
-) -> _Stored:
-    """With what the run asks for besides scores. No estimator takes a policy with a memory."""
-    if stored.lacks_checks(run):
-        checked = with_monte_carlo(scores, policy, run.task, run.seed)
-        stored = replace(
-            stored,
-            monte_carlo={g: one.monte_carlo for g, one in checked.items() if one.monte_carlo},
-            off_policy={} if policy.stateful else off_policy(policy, run.task, data, run.seed),
-        )
-    if stored.lacks_estimates(run):
-        estimates = {}
-        if not (policy.stateful or data.no_estimate):
-            target = softened_target(policy, data)
-            for name in ope.applicable(ope.SELECTORS, data):
-                estimates[name] = ope.ESTIMATORS[name](data, target, resamples=0).value
-        stored = replace(stored, estimates=estimates)
-    return stored
-
-
-@contextmanager
-def _submitting(jobs: int, dask: str | None) -> Iterator[tuple[Callable[..., Future[Any]], int]]:
-    """How to submit a call that takes a worker, and how many to have under way at once."""
-    if not dask:
-        with Workers(jobs) as workers:
-            yield workers.submit, jobs
-        return
-    distributed = import_extra("distributed", "dask")
-    try:
-        client = distributed.Client(dask, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise EdNetError(f"Cannot reach a Dask scheduler at {dask}: {error}") from error
-    sweep, on_cluster = uuid.uuid4().hex, client.get_executor(pure=False)
-    with client:
-        try:
-            yield (
-                lambda *call: on_cluster.submit(_call_on_cluster, sweep, *call),
-                max(_FEWEST_QUEUED, 2 * sum(client.nthreads().values())),
-            )
-        finally:
-            with suppress(OSError):  # the cluster may be what failed
-                client.run(_end_on_cluster, sweep, on_error="ignore")
-
-
-# On a cluster's machine, which may be serving other people's sweeps too.
-_workers_by_sweep: dict[str, Workers] = {}
-
-
-def _call_on_cluster(sweep: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    def then_idle(worker: Worker) -> Any:
-        try:
-            return function(worker, *arguments)
-        finally:
-            worker.end_if_idle_for(_IDLE_SECONDS)
-
-    return _workers_by_sweep.setdefault(sweep, Workers()).call(then_idle)
-
-
-def _end_on_cluster(sweep: str) -> None:
-    _workers_by_sweep.setdefault(sweep, Workers()).close()

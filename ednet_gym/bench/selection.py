@@ -7,12 +7,11 @@ answer therefore never lowers its regret.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from ednet_gym.bench.experiment import Setting
-from ednet_gym.bench.runs import RunResult
+from ednet_gym.bench.runs import RunResult, Setting
 from ednet_gym.core.tables import counted
 
 
@@ -70,8 +69,10 @@ def select_offline(
     contests = [rivals for rivals in by_dataset.values() if len(rivals) > 1]
 
     selections = []
-    for name in dict.fromkeys(name for rivals in contests for r in rivals for name in r.estimates):
-        entered = [rivals for rivals in contests if any(name in run.estimates for run in rivals)]
+    for name in dict.fromkeys(
+        name for rivals in contests for r in rivals for name in _estimates(r)
+    ):
+        entered = [rivals for rivals in contests if any(name in _estimates(run) for run in rivals)]
         picks = tuple(_select(name, rivals) for rivals in entered)
         selections.append(
             OfflineSelection(agent, episodes, name, picks, _left_out(agent, name, runs))
@@ -94,22 +95,26 @@ def left_out_of_selection(agent: str, runs: Sequence[RunResult]) -> tuple[str, .
 def _left_out(agent: str, estimator: str, runs: Sequence[RunResult]) -> tuple[str, ...]:
     sentences = list(left_out_of_selection(agent, runs))
     asked = [run for run in runs if run.estimates]
-    tasks = {run.task for run in asked if estimator in run.estimates}
+    tasks = {run.task for run in asked if estimator in _estimates(run)}
     if others := sorted({run.task for run in asked} - tasks):
         sentences.append(
             f"{estimator} leaves out {agent} on {', '.join(others)}. It cannot value a policy with "
             "a memory, or use a dataset that lacks the propensities that it needs."
         )
     entered = [run for run in asked if run.task in tasks]
-    if missing := sum(run.estimates.get(estimator) is None for run in entered):
+    if missing := sum(_estimates(run).get(estimator) is None for run in entered):
         sentences.append(
             f"{estimator} gave no value to {missing} of {agent}'s {len(entered)} policies."
         )
     return tuple(sentences)
 
 
+def _estimates(run: RunResult) -> Mapping[str, float | None]:
+    return run.estimates or {}
+
+
 def _select(estimator: str, rivals: list[RunResult]) -> Selected:
-    values = [run.estimates.get(estimator) for run in rivals]
+    values = [_estimates(run).get(estimator) for run in rivals]
     highest = max((value for value in values if value is not None), default=None)
     left_open = (run for run, value in zip(rivals, values, strict=True) if value in (None, highest))
     run = min(left_open, key=lambda run: run.score.normalized)

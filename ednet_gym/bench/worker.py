@@ -27,10 +27,11 @@ from ednet_gym.agents.registry import Agent
 from ednet_gym.bench.snapshot import save_random_states, snapshot
 from ednet_gym.core.errors import EdNetError, import_extra
 from ednet_gym.core.policies import Policy, TablePolicy
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.simulator import Simulator, Step
 from ednet_gym.core.types import Array
 from ednet_gym.core.user_policies import as_policy
 from ednet_gym.datasets.dataset import Dataset
+from ednet_gym.scoring.replay import record_traces
 
 Reply: TypeAlias = tuple[dict[str, Any], Array | None]
 
@@ -108,6 +109,9 @@ class _Server:
     def choose(self, observations: Any, last: Step) -> Reply:
         return {}, self.policy.choose(observations, last)
 
+    def trace(self, model: Simulator, group: str, seed: int) -> Reply:
+        return {}, record_traces(self.policy, {group: model}, seed)[group]
+
     def load_estimator(self, source: bytes, path: Path) -> Reply:
         self.path = path
         self._estimator = self._load(source, False, "estimate", "data, policy")
@@ -120,7 +124,7 @@ class _Server:
         return {}, np.array(estimate_parts(self._estimator(self.data, policy)), dtype=float)
 
     def _serve_policy(self, given: Any, reply: dict[str, Any]) -> Reply:
-        """Send a table whole. Any other policy stays here, and answers `reset` and `choose`."""
+        """Send a table whole. Any other policy stays here, and serves later requests."""
         self.policy = policy = as_policy(given, self.data)
         if isinstance(policy, TablePolicy):
             is_deterministic = np.count_nonzero(policy.table) == len(policy.table)

@@ -9,7 +9,7 @@ from ednet_gym.agents.registry import Agent
 from ednet_gym.core.errors import EdNetError
 
 _OPTION = re.compile(r"(?:(?P<agent>.+?):)??\s*(?P<name>[^\W\d]\w*)\s*=(?P<values>.*)", re.DOTALL)
-# Up to the next comma that is outside brackets and quotes.
+# A value runs up to the next comma that is outside brackets and quotes.
 _VALUE = re.compile(r"""(?:\([^()]*\)|\[[^][]*\]|"[^"]*"|'[^']*'|[^,])+""")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
@@ -17,7 +17,7 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 def parse_params(
     options: Sequence[str], agents: Sequence[Agent]
 ) -> dict[str, dict[str, list[object]]]:
-    """Grids by agent. An option that names no agent goes to each that takes its parameter."""
+    """Return each agent's grid. An option that names no agent goes to all that can take it."""
     grids: dict[str, dict[str, list[object]]] = {}
     for option in options:
         parts = _OPTION.fullmatch(option)
@@ -25,7 +25,7 @@ def parse_params(
             raise EdNetError(f"Cannot read --param {option!r}. Write alpha=0.1,1 or cql:alpha=1.")
         name, texts = parts["name"], map(str.strip, _VALUE.findall(parts["values"]))
         values = [_value(text) for text in texts if text]
-        # If none takes it, the first one's refusal says what it does take.
+        # If no agent takes it, give it to the first, whose error lists the parameters it has.
         takers = [agent.name for agent in agents if agent.takes(name)] or [agents[0].name]
         for agent in [parts["agent"]] if parts["agent"] else takers:
             if name in grids.setdefault(agent, {}):
@@ -41,7 +41,7 @@ def parse_episodes(text: str | None) -> list[int] | None:
     if text is None:
         return None
     with suppress(ValueError):
-        if not re.search(r",0\d\d", text):  # as in 1,000
+        if not re.search(r",0\d\d", text):  # 1,000 would be read as the two sizes 1 and 0
             return [int(size) for size in text.split(",")]
     raise EdNetError(
         f"Cannot read --episodes {text!r}. Commas separate whole numbers, as in 100,1000."
@@ -49,7 +49,7 @@ def parse_episodes(text: str | None) -> list[int] | None:
 
 
 def _value(text: str) -> object:
-    """A number, a truth value, a tuple or quoted text as in Python; anything else is text."""
+    """Read numbers, truth values, tuples and quoted text as Python does. The rest is text."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     for read in (int, float, ast.literal_eval):

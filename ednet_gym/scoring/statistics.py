@@ -22,6 +22,11 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    @property
+    def has_width(self) -> bool:
+        """An interval has no width if its values showed no spread, and then it is not shown."""
+        return self.high - self.low > TIE
+
 
 def task_scores(scores: Array) -> Array:
     """Return each task's mean over seeds, which may be negative."""

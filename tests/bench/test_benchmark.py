@@ -8,15 +8,15 @@ import threading
 
 import numpy as np
 import pytest
-from scipy.stats import trim_mean
 
 import ednet_gym
 from ednet_gym import EdNetError, benchmark
 from ednet_gym.agents.registry import find_agent
-from ednet_gym.bench import aggregate
+from ednet_gym.bench import aggregate, standings
+from ednet_gym.bench.frames import results_csv
+from ednet_gym.bench.latex import latex_text
 from ednet_gym.bench.runs import Run, RunResult, run_all
 from ednet_gym.bench.selection import select_offline
-from ednet_gym.bench.tables import latex_text, results_csv
 from ednet_gym.cli import main
 from ednet_gym.core.registry import find_suite, find_task
 from ednet_gym.core.sampling import derived_seed
@@ -58,8 +58,8 @@ def test_a_row_a_run_with_its_parameters_and_size(grid):
 
 def test_a_tasks_score_is_one_figure_everywhere(grid):
     scores = [constant(1 + 3 * seed + 2) for seed in range(5)]
-    figure = trim_mean(scores, 0.25)
-    assert abs(figure - np.mean(scores)) > 0.2
+    figure = np.mean(scores)
+    assert abs(figure - np.maximum(scores, 0).mean()) > 0.2
     assert grid.to_dict()["agents"][0]["by_task"][TASK] == pytest.approx(figure, abs=1e-4)
     assert f"{figure:.1f}" in repr(grid).split("Ranking")[0]
     assert f"{abs(figure):.1f}" in grid.to_latex()
@@ -130,7 +130,7 @@ def test_regret_by_hand_and_abstaining_never_pays():
 def test_the_ranking_counts_the_hardest_task_and_names_it():
     by_task = {task: [80.0] * 5 for task in "abcdef"} | {"hard": [10.0] * 5}
     found = aggregate.Aggregate.of({"original": by_task})
-    assert (found.score.value, found.iqm.value, found.worst_task) == (70, 80, ("hard", 10))
+    assert (found.score.value, found.iqm, found.worst_task) == (70, 80, ("hard", 10))
 
 
 def test_a_suite_without_a_table_of_states(toy_suite, write):
@@ -224,14 +224,15 @@ def test_an_agent_is_placed_among_the_published_entries_but_not_against_its_own(
 ):
     def row(name, value, division="general", **more):
         score = {"value": value, "low": value - 1, "high": value + 1}
-        fixed = {"reference": False, "retrain": {"status": "passed"}}
+        fixed = {"rank": 1}
         return {"name": name, "score": score, "division": division, **fixed, **more}
 
     file = write("mine.py", toy.AGENT.replace("seed)", "seed, x=0)"))
     itself = row("entered", 500, agent_sha256=hashlib.sha256(file.read_bytes()).hexdigest())
     rows = [itself, row("random", -500), row("expert", 400, "domain-knowledge")]
+    rows.append(row("incomplete", 900, rank=None))
     write("boards/toy/standings.json", json.dumps({"entries": rows}))
-    monkeypatch.setattr(aggregate, "PUBLISHED", tmp_path / "boards")
+    monkeypatch.setattr(standings, "PUBLISHED", tmp_path / "boards")
     monkeypatch.setattr(type(toy_suite), "agents", RANDOM)
 
     options = {"suite": "toy", "seeds": 2, "params": {"mine": {"x": [0, 1]}}, "picks": False}
@@ -256,7 +257,7 @@ LOCK = threading.Lock()
         ([lambda d, s: 0, lambda d, s: 1], {}, "Name them"),
         (lambda d, s, lock=LOCK: 0, {}, "cannot be sent"),
         (takes_x, {"params": {"x": [1]}}, "The agents are: takes_x"),
-        (takes_x, {"params": {"takes_x": [1]}}, "then by parameter"),
+        (takes_x, {"params": {"takes_x": [1]}}, "a dictionary of its parameters"),
         (takes_x, {"params": {"takes_x": {"y": [1]}}}, "It takes: x"),
         (takes_x, {"params": {"takes_x": {"x": [1, 1]}}}, "twice"),
         (takes_x, {"params": {"takes_x": {"x": [print]}}}, "record it"),
@@ -282,11 +283,12 @@ def test_a_dataset_of_weak_students_is_ranked_on_them():
     uniform = weak.available / weak.available.sum(axis=1, keepdims=True)
     data = ednet_gym.collect("EdNet/Base-Weak-v0", uniform, episodes=2)
     results = benchmark(["optimal", "random"], tasks=[data, TASK], seeds=1, episodes=2)
+    detailed = benchmark("random", tasks=data, seeds=1, details=True).runs[0]
     assert list(results.agents[0].aggregate.by_task().values()) == pytest.approx([100, 100])
     assert results.runs[1].scores["original"].normalized < 95
     assert "was logged with weak students, and is ranked on them" in repr(results)
     target = ednet_gym.policy_value(weak, uniform, horizon=200)
-    assert results.runs[3].off_policy["ope_target"]["exact"] == pytest.approx(target, abs=1e-4)
+    assert detailed.off_policy["ope_target"]["exact"] == pytest.approx(target, abs=1e-4)
 
 
 def test_a_saved_dataset_is_a_task_on_the_command_line(tmp_path, capsys):
@@ -307,3 +309,10 @@ def test_only_a_reference_may_see_what_is_hidden_in_the_students():
         results = benchmark(agents, tasks="review-narrow-v0", seeds=[100])
     informed, undeclared = results.agents
     assert informed.aggregate.score.value == pytest.approx(100) and undeclared.aggregate is None
+
+
+def test_the_output_says_what_selection_left_out():
+    params = {"pessimistic": {"caution": [0, 1]}}
+    results = benchmark("pessimistic", tasks="course-split-v0", seeds=1, episodes=2, params=params)
+    assert not results.picks and "leaves out course-split-v0" in repr(results)
+    assert "course-split-v0" in results.to_dict()["left_out_of_picks"][0]

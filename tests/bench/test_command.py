@@ -10,21 +10,28 @@ import pytest
 
 from ednet_gym.agents import registry
 from ednet_gym.cli.grid_options import parse_params
+from ednet_gym.core.registry import find_task
 
 QUICK = ("--task", "base-behavior-v0", "--seeds", 2, "--episodes", 5)
 
 
-def test_the_tour_shows_rollouts_and_importance_sampling_beside_true_values(cli):
-    returns, wis, _, ranking = (
-        {line.split()[0]: line.split() for line in table.splitlines()}
-        for table in cli("bench", "--seeds", 1, "--task", "base-behavior-v0").out.split("\n\n")
-    )
-    assert (ranking["random"][2], ranking["optimal"][3]) == ("0.0", "100.0")
-    assert ranking["true-constant"][3] == ranking["line"][3]
-    exact, _, low, high = (float(cell.strip("[,]")) for cell in returns["optimal"][2:])
+@pytest.mark.parametrize("task", ["base-random-v0", "course-random-v0", "review-random-v0"])
+def test_the_tour_ranks_and_then_sets_estimates_beside_true_values(cli, task):
+    first, *tables = cli("bench", "--seeds", 1, "--task", task, "--episodes", 200).out.split("\n\n")
+    assert find_task(task).suite.title in first
+    assert tables[0].startswith("Ranking") and "WIS is empty where" in tables[1]
+    ranking, estimates = ({row.split()[0]: row.split() for row in t.splitlines()} for t in tables)
+    assert abs(float(ranking["random"][2])) < 0.1
+    truth, _, _, low, high = (float(cell.strip("[,]")) for cell in estimates["random"][1:])
+    assert low < truth < high
+    for agent in find_task(task).suite.tour_agents:
+        assert estimates[agent].count("–") <= 1  # only WIS may be missing
+
+
+def test_details_check_exact_values_by_rollouts(cli):
+    returns = cli("bench", "optimal", *QUICK, "--details").out.split("\n\n")[1]
+    exact, _, low, high = (float(c.strip("[,]")) for c in returns.splitlines()[3].split()[2:])
     assert low < exact < high
-    *_, truth, estimate, _, error, episodes = wis["true-constant"]
-    assert abs(float(truth) - float(estimate)) < 3 * float(error) and float(episodes) >= 10
 
 
 def test_a_tour_has_few_tasks_and_only_agents_that_run_on_them(cli, monkeypatch):
@@ -40,7 +47,8 @@ def test_a_tour_has_few_tasks_and_only_agents_that_run_on_them(cli, monkeypatch)
 
 def test_the_course_with_each_tasks_logger_and_the_ranking_last(cli):
     arguments = ("bench", "random", "--suite", "course", "--seeds", 1, "--episodes", 5)
-    by_task, ranking = cli(*arguments).out.split("\n\n")
+    first, by_task, ranking = cli(*arguments).out.split("\n\n")
+    assert first == "These results are on the Course. Choose another suite with --suite."
     assert by_task.splitlines()[1].split() == [
         *("Task", "random", "logger", "line", "to", "beat", "episodes")
     ]

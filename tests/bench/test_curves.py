@@ -1,17 +1,22 @@
 """A `train` that yields its policies as it learns."""
 
+import inspect
 import random
 import threading
 import time
 
 import numpy as np
+import pandas
 import pytest
 
 import ednet_gym
 from ednet_gym import benchmark
 from ednet_gym.agents.registry import function_agent
 from ednet_gym.bench import processes
+from ednet_gym.bench.figures import _mean_curve
 from ednet_gym.bench.processes import AgentError, MachineError, Worker
+from ednet_gym.bench.runs import RunResult
+from ednet_gym.bench.summary import AgentResult
 from ednet_gym.core.registry import find_task
 
 TABULAR, REVIEW = "base-random-v0", "review-random-v0"
@@ -122,3 +127,47 @@ def test_running_out_of_memory_is_the_machines_failure_and_not_the_agents():
             with pytest.raises(AgentError) as raised:
                 worker.train(agent, data, 0, 60, {"cause": cause})
             assert raised.type is kind
+
+
+def stepping(data, seed, first=3):
+    for step in (10, 20):
+        yield step, [first + step // 10] * data.n_states
+
+
+def constant_score(action):
+    return pytest.approx(ednet_gym.normalized_score([action] * 65, TABULAR), abs=1e-4)
+
+
+def test_curves_reach_the_frame_the_figure_and_the_folder_and_survive_resuming(tmp_path):
+    agent = tmp_path / "mine.py"
+    agent.write_text(inspect.getsource(stepping).replace("stepping", "train"))
+    out, options = tmp_path / "out", {"tasks": TABULAR, "seeds": [100, 101], "episodes": 2}
+    results = benchmark([agent, "random"], out=out, **options)
+    expected = [
+        ["mine", TABULAR, seed, step, constant_score(action)]
+        for seed in (100, 101)
+        for step, action in [(10, 4), (20, 5)]
+    ]
+    frame = results.curves()
+    assert list(frame) == ["agent", "task", "seed", "step", "normalized"]
+    assert frame.values.tolist() == expected
+    assert pandas.read_csv(out / "results-curves.csv").values.tolist() == expected
+    assert results.to_dict()["runs"][0]["curve"] == [row[3:] for row in expected[:2]]
+    line = results.plot_curves().axes[0].lines[0]
+    assert line.get_xydata().tolist() == [row[3:] for row in expected[:2]]
+
+    again = benchmark(agent, out=out, resume=True, **options)
+    assert all(run.resumed for run in again.runs) and again.curves().equals(frame)
+
+    plain = benchmark("random", out=out, resume=True, **options)
+    assert plain.curves().empty and not list(out.glob("results-curves.*"))
+    with pytest.raises(ednet_gym.EdNetError, match="No agent has a learning curve"):
+        plain.plot_curves()
+
+
+def test_seeds_that_yield_at_other_steps_count_with_their_latest_policies():
+    curves = [((1, 10.0), (3, 30.0), (6, 60.0)), ((2, 0.0), (4, 100.0))]
+    runs = [RunResult("a", "t", seed, 1, {}, curve=curve) for seed, curve in enumerate(curves)]
+    agent = AgentResult("a", "a", {}, None, False, "", tuple(runs), None)
+    means = {step: score.value for step, score in _mean_curve(agent, "t").items()}
+    assert means == {2: 5, 3: 15, 4: 65, 6: 80}

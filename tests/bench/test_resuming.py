@@ -1,10 +1,13 @@
 """Stored runs are reused only on request, and only for the same agent, setting and data."""
 
+import json
+import shutil
 import subprocess
 import sys
 import time
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,7 +70,8 @@ def test_offline_selection_is_stored_with_the_run(bench, monkeypatch):
     grid(0)
     first = grid(0, 5, resume=True)  # the stored table is valued now, and not trained again
     assert resumed(first) == [True, False] and all(run.estimates for run in first.runs)
-    monkeypatch.setattr(runner, "_examined", None)
+    monkeypatch.setattr(runner, "_train", None)
+    monkeypatch.setattr("ednet_gym.scoring.scorecard.selection_estimates", None)
     again = grid(0, 5, resume=True)
     assert again.picks == first.picks
     assert again.runs == tuple(replace(run, resumed=True) for run in first.runs)
@@ -110,6 +114,18 @@ def test_a_function_is_known_by_its_code_and_the_values_that_it_uses(write, monk
     before = function_agent("mine", train).source
     module.write_text(text.replace("3", "4"))
     assert function_agent("mine", train).source != before
+
+
+@pytest.mark.parametrize(("choice", "kept"), [("resume", 2), ("fresh", 1)])
+def test_a_folder_that_the_third_release_wrote_is_still_ours(bench, tmp_path, choice, kept):
+    """Its run is trained again, as every run of another version is, and scores what it did."""
+    out = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "v3-bench", tmp_path / "out")
+    (released,) = json.loads((out / "results.json").read_text())["runs"]
+    with pytest.raises(EdNetError, match="holds earlier runs"):
+        bench("constant", seeds=[100])
+    results = bench("constant", seeds=[100], **{choice: True})
+    assert values(results) == [pytest.approx(released["original"]["exact"])]
+    assert len(list(out.glob("runs/*.npz"))) == kept
 
 
 def test_an_interrupted_command_says_how_to_resume(cli, tmp_path, monkeypatch):

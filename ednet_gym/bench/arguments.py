@@ -1,10 +1,10 @@
-"""What to run: agents, settings, tasks, data sizes and seeds, all checked before any training."""
+"""The arguments of `benchmark`, checked and put in one form before anything is trained."""
 
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ednet_gym.agents.registry import Agent, find_agent, function_agent
-from ednet_gym.bench.runs import require_timeout
+from ednet_gym.bench.runs import Setting
 from ednet_gym.core.errors import EdNetError, option, require_whole
 from ednet_gym.core.registry import (
     SUITES,
@@ -28,58 +28,25 @@ from ednet_gym.datasets.files import read_dataset
 
 MAX_SEEDS = 100
 MAX_SIZES = 100
-MAX_SETTINGS = 1000  # of one agent
+MAX_SETTINGS = 1000  # for one agent
 MAX_RUNS = 100_000
 
 AgentLike: TypeAlias = StrPath | Callable[..., Any]
 Agents: TypeAlias = AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike]
 Tasks: TypeAlias = StrPath | Dataset | Iterable[StrPath | Dataset] | Mapping[str, StrPath | Dataset]
-Setting: TypeAlias = Mapping[str, Any]
-BySuite: TypeAlias = Mapping[str, Agent]  # a built-in agent has its own setting on each
+BySuite: TypeAlias = Mapping[str, Agent]  # a built-in agent has its own setting on each suite
 
 
-@dataclass(frozen=True)
-class Experiment:
-    agents: Mapping[str, BySuite]
-    settings: Mapping[str, list[Setting]]  # by agent
-    tasks: list[Task]
-    seeds: tuple[int, ...]
-    sizes: tuple[int | None, ...]  # None means each task's own number of episodes
-    timeout: float
-    picks: bool  # whether off-policy estimators select among an agent's settings
-
-    def __post_init__(self) -> None:
-        require_timeout(self.timeout)
-        settings = sum(map(len, self.settings.values()))
-        runs = settings * len(self.tasks) * len(self.seeds) * len(self.sizes)
-        if runs > MAX_RUNS:
-            raise EdNetError(f"That makes {runs:,} runs, and the limit is {MAX_RUNS:,}.")
-        for task in self.tasks:
-            if task.logger.episodes is None:  # logged data, which may be missing or too little
-                task.dataset(self.seeds[0], self.sizes[-1])
-
-    def whole_suite(self, episodes: int | None) -> Suite | None:
-        """The suite, if any, whose leaderboard scores just these tasks and seeds at this size."""
-        suite = self.tasks[0].suite
-        is_usual_size = all(episodes in (None, task.logger.episodes) for task in self.tasks)
-        is_whole = self.tasks == list(suite.tasks) and self.seeds == suite.seeds
-        return suite if is_whole and is_usual_size else None
-
-
-def choose_tasks(
-    given: Tasks | None, suite: str, model: StrPath | None, tour: bool = False
-) -> list[Task]:
-    """Those given; or else the model's, or the suite's. A tour takes only a few of them."""
+def choose_tasks(given: Tasks | None, suite: str, model: StrPath | None) -> list[Task]:
+    """Return the tasks that were given. If none were, return the model's, or else the suite's."""
     default = find_suite(suite)
     if given is None:
         every = default.tasks if model is None else own_tasks(model).values()
-        tasks = [task for task in every if task.logger.has_data(task)]
-        toured = [task for task in tasks if task.logger.kind in task.suite.tour]
-        return _in_order(toured if tour and toured else tasks)
+        return _in_order(task for task in every if task.logger.has_data(task))
     if isinstance(given, Mapping):
         tasks = [_task(one, model, str(name)) for name, one in given.items()]
     else:
-        several: Any = given if is_several(given) else [given]
+        several: Any = given if _is_several(given) else [given]
         tasks = _in_order(dict.fromkeys(_task(one, model) for one in several))
     if not tasks:
         raise EdNetError("tasks is empty. Leave it out to run the whole suite.")
@@ -100,10 +67,11 @@ def choose_agents(given: Agents, tasks: Iterable[Task]) -> dict[str, BySuite]:
 def choose_settings(
     agents: Mapping[str, BySuite], grids: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, list[Setting]]:
-    """Every combination of each agent's values. A value that is no list is used throughout."""
+    """Return every combination of each agent's values. A lone value counts as a list of one."""
     if not isinstance(grids, Mapping) or any(name not in agents for name in grids):
         raise EdNetError(
-            f'params goes by agent, as in {{"{next(iter(agents))}": {{"alpha": [0.1, 1]}}}}. '
+            "The keys of params must be the agents' names, as in "
+            f'{{"{next(iter(agents))}": {{"alpha": [0.1, 1]}}}}. '
             f"The agents are: {', '.join(agents)}."
         )
     return {name: _settings(by_suite, grids.get(name, {})) for name, by_suite in agents.items()}
@@ -118,14 +86,35 @@ def choose_seeds(given: int | Iterable[int]) -> tuple[int, ...]:
 
 
 def choose_sizes(given: int | Iterable[int] | None) -> tuple[int | None, ...]:
+    """A size of None stands for each task's own number of episodes."""
     if given is None:
         return (None,)
-    sizes = _whole_numbers("episodes", given if is_several(given) else [given], 1, MAX_SIZES)
+    sizes = _whole_numbers("episodes", given if _is_several(given) else [given], 1, MAX_SIZES)
     require_episodes(sizes[-1])
     return sizes
 
 
-def is_several(given: object) -> bool:
+def require_feasible(
+    settings: Mapping[str, list[Setting]],
+    tasks: Sequence[Task],
+    seeds: Sequence[int],
+    sizes: Sequence[int | None],
+) -> None:
+    """Refuse too many runs, and real students' logs that are missing or too small."""
+    runs = sum(map(len, settings.values())) * len(tasks) * len(seeds) * len(sizes)
+    if runs > MAX_RUNS:
+        raise EdNetError(f"That makes {runs:,} runs, and the limit is {MAX_RUNS:,}.")
+    for task in tasks:
+        if task.logger.episodes is None:
+            task.dataset(seeds[0], sizes[-1])
+
+
+def task_for_details(tasks: Sequence[Task]) -> Task:
+    """Prefer uniformly random logs, since they show off-policy estimators every action."""
+    return next((task for task in tasks if task.logger.kind == "random"), tasks[0])
+
+
+def _is_several(given: object) -> bool:
     return isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping)
 
 
@@ -134,8 +123,8 @@ def _task(given: object, model: StrPath | None, name: str | None = None) -> Task
         return dataset_task(given, name)
     if not isinstance(given, str | os.PathLike):
         raise EdNetError(
-            'tasks are ids such as "course-tutors-v0", datasets or their .npz files, or a '
-            f"dictionary of datasets by name. {type(given).__name__} is not a dataset."
+            'A task is an id such as "course-tutors-v0", a dataset, or the .npz file of a '
+            f"dataset. {type(given).__name__} is not a dataset."
         )
     found = task_or_file(given, model)
     if isinstance(found, Path):
@@ -151,12 +140,12 @@ def _in_order(tasks: Iterable[Task]) -> list[Task]:
 
 
 def _named(agents: Any) -> dict[str, AgentLike]:
-    listed = list(agents) if is_several(agents) else [agents]
+    listed = list(agents) if _is_several(agents) else [agents]
     names = [_short_name(agent) for agent in listed]
     named: dict[str, AgentLike] = {}
     for name, agent in zip(names, listed, strict=True):
         if names.count(name) > 1 and not callable(agent):
-            name = str(agent)  # files of the same name go by their paths
+            name = str(agent)  # files that have the same name are shown by their paths
         if named.setdefault(name, agent) != agent:
             raise EdNetError(f'Two agents are called {name!r}. Name them: {{"a": f, "b": g}}.')
     return named
@@ -173,7 +162,7 @@ def _id_or_file(agent: object) -> StrPath:
     if not isinstance(agent, str | os.PathLike):
         raise EdNetError(
             "An agent is a function train(data, seed), a file with one, or a built-in name. "
-            f"{type(agent).__name__} is none of these; to score a trained policy, call score."
+            f"{type(agent).__name__} is none of these. To score a trained policy, call score."
         )
     return agent
 
@@ -190,7 +179,8 @@ def _settings(by_suite: BySuite, grid: Mapping[str, Any]) -> list[Setting]:
     first = next(iter(by_suite.values()))
     if not isinstance(grid, Mapping) or not all(isinstance(name, str) for name in grid):
         raise EdNetError(
-            f'params goes by agent, then by parameter, as in {{"{first.name}": {{"alpha": [1]}}}}.'
+            "params must give each agent a dictionary of its parameters, as in "
+            f'{{"{first.name}": {{"alpha": [0.1, 1]}}}}.'
         )
     for agent, name in product(by_suite.values(), grid):
         if not agent.takes(name):
@@ -198,12 +188,14 @@ def _settings(by_suite: BySuite, grid: Mapping[str, Any]) -> list[Setting]:
             raise EdNetError(f"{agent.name} has no parameter {name!r}. It takes: {takes}.")
     axes = [_values(name, given, first.defaults.get(name)) for name, given in grid.items()]
     if math.prod(map(len, axes)) > MAX_SETTINGS:
-        raise EdNetError(f"The grid of {first.name} has over {MAX_SETTINGS:,} settings, the limit.")
+        raise EdNetError(
+            f"{first.name} has more than {MAX_SETTINGS:,} settings, which is the limit."
+        )
     return [dict(zip(grid, values, strict=True)) for values in product(*axes)]
 
 
 def _values(name: str, given: Any, default: object) -> list[Any]:
-    listed = islice(given, MAX_SETTINGS + 1) if is_several(given) else [given]
+    listed = islice(given, MAX_SETTINGS + 1) if _is_several(given) else [given]
     values = [v.tolist() if isinstance(v, np.generic | np.ndarray) else v for v in listed]
     if not values:
         raise EdNetError(f"The parameter {name} has no values to try.")
@@ -214,10 +206,10 @@ def _values(name: str, given: Any, default: object) -> list[Any]:
             f"The parameter {name} must be finite numbers, text, True, False or None, or tuples "
             f"of them, so that the results can record it: {error}."
         ) from error
-    if is_several(default) and any(isinstance(value, int | float) for value in values):
+    if _is_several(default) and any(isinstance(value, int | float) for value in values):
         example = option(f"[{default}]", f"'{name}={default}'")
         raise EdNetError(f"Each value of {name} is itself a sequence. Give them as in {example}.")
-    if isinstance(default, int | float) and any(map(is_several, values)):
+    if isinstance(default, int | float) and any(map(_is_several, values)):
         example = option("[1, 2]", f"{name}=1,2")
         raise EdNetError(
             f"Each value of {name} is one number. List them without nesting: {example}."
@@ -230,7 +222,9 @@ def _values(name: str, given: Any, default: object) -> list[Any]:
 def _whole_numbers(name: str, given: Any, minimum: int, most: int) -> tuple[int, ...]:
     values = list(islice(given, most + 1))
     if not 0 < len(values) <= most:
-        raise EdNetError(f"{option(name)} needs at least one value, and the limit is {most}.")
+        raise EdNetError(
+            f"{option(name)} needs at least one value, and the limit is {most} values."
+        )
     for value in values:
         require_whole(name, value, minimum)
     if len(set(values)) < len(values):
