@@ -145,7 +145,7 @@ def test_a_suite_without_a_table_of_states(toy_suite, write):
         assert run.score.normalized == pytest.approx(expected) and expected > 50
     assert first.aggregate.score == results.line_to_beat.score  # which differs from seed to seed
     assert results.to_pandas().line_to_beat.nunique() == 2
-    assert [picks.estimator for picks in results.picks] == ["wis"]
+    assert [picks.estimator for picks in results.picks] == ["model_based", "wis"]
     assert toy_suite.hundred in repr(results) and "(estimate)" not in repr(results)
     assert json.dumps(results.to_dict(), allow_nan=False)
 

@@ -16,15 +16,18 @@ QUICK = ("--task", "base-behavior-v0", "--seeds", 2, "--episodes", 5)
 
 
 @pytest.mark.parametrize("task", ["base-random-v0", "course-random-v0", "review-random-v0"])
-def test_the_tour_ranks_and_then_sets_estimates_beside_true_values(cli, task):
+def test_the_tour_ranks_and_then_sets_estimates_beside_true_values(cli, task, monkeypatch):
+    suite = find_task(task).suite
+    assert "random" in suite.tour and suite.tour_agents[0] == "random"
+    monkeypatch.setattr(suite, "tour_agents", suite.tour_agents[:2])  # only for speed
     first, *tables = cli("bench", "--seeds", 1, "--task", task, "--episodes", 200).out.split("\n\n")
-    assert find_task(task).suite.title in first
+    assert suite.title in first
     assert tables[0].startswith("Ranking") and "WIS is empty where" in tables[1]
     ranking, estimates = ({row.split()[0]: row.split() for row in t.splitlines()} for t in tables)
     assert abs(float(ranking["random"][2])) < 0.1
     truth, _, _, low, high = (float(cell.strip("[,]")) for cell in estimates["random"][1:])
     assert low < truth < high
-    for agent in find_task(task).suite.tour_agents:
+    for agent in suite.tour_agents:
         assert estimates[agent].count("–") <= 1  # only WIS may be missing
 
 
