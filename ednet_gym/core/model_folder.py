@@ -1,4 +1,4 @@
-"""A model folder: `model.json`, and the .npz files of plain arrays that it names."""
+"""Reading and writing a model's folder, which holds `model.json` and the .npz files it names."""
 
 import hashlib
 import re
@@ -28,7 +28,7 @@ from ednet_gym.core.formats import (
 from ednet_gym.core.types import Array
 
 FORMAT_VERSION = 3
-TABLES = "tables"  # the kind of every model of format version 1, which names none
+TABLES = "tables"  # the paper's kind of model; format version 1 had no other, and names none
 MANIFEST = "model.json"
 MAX_UNPACKED_BYTES = 4 << 30
 
@@ -48,7 +48,7 @@ class ModelFolder:
 
     @property
     def kind(self) -> str:
-        """Tells which suite's kind of model this is, and which section of the manifest is its."""
+        """The kind of model. The manifest keeps the model's settings under this name."""
         return str(self.manifest.get("kind", TABLES))
 
     @property
@@ -99,7 +99,7 @@ def _read_folder(folder: Path, stamps: object) -> ModelFolder:
 
 
 def require_writable(folder: Path, force: bool) -> None:
-    """Fail before the work, not after it. What a killed build left behind is not in the way."""
+    """Refuse a folder that is in use, before any work is done. A killed build's files may stay."""
     require_folder(folder)
     for path in folder.iterdir() if folder.is_dir() and not force else ():
         is_left_over = _ARRAY_FILE.fullmatch(path.name) and is_ours(folder, path.name)
@@ -122,8 +122,8 @@ def save_folder(
 ) -> None:
     """Write a manifest and its groups of arrays. A crash leaves the old model or the new.
 
-    Array files are named after their checksums, so they never replace an older model's, and the
-    switch is the one rename of the manifest.
+    Array files are named after their checksums, so they never replace an older model's. The new
+    model takes over in a single step, when its manifest is renamed into place.
     """
     packed = {group: pack_arrays(arrays) for group, arrays in groups.items()}
     checksums = {group: hashlib.sha256(data).hexdigest() for group, data in packed.items()}
@@ -138,14 +138,14 @@ def save_folder(
         MANIFEST: json_text({"checksum": content_hash(content), **content}),
         **{_array_file(group, checksums[group]): data for group, data in packed.items()},
     }
-    # One writer at a time, or its clean-up could remove the arrays of another's manifest.
+    # The check is made under the lock, or two builds could both find the folder empty.
     with locked(folder):
         require_writable(folder, force)
         write_ours(folder, files, prune=_ARRAY_FILE.fullmatch, adopt=_model_files(folder))
 
 
 def _model_files(folder: Path) -> list[str]:
-    """Those of the model in the folder, if there is one."""
+    """List the files of the model in the folder, if there is one."""
     try:
         checksums = open_model(folder).manifest["files"]
     except EdNetError:

@@ -1,10 +1,14 @@
 import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ednet_gym import EdNetError
 from ednet_gym.core.errors import as_path, id_or_path, on_command_line, option
-from ednet_gym.core.files import LEDGER, is_ours, write_ours
+from ednet_gym.core.files import LEDGER, is_ours, staging, write_files, write_ours
 from ednet_gym.core.formats import file_hash
 
 
@@ -35,6 +39,44 @@ def test_a_ledger_cannot_remove_a_file_outside_its_folder(tmp_path):
     (folder / LEDGER).write_text(json.dumps({"../outside": [file_hash(outside)]}))
     write_ours(folder, {"a": "1"}, prune=bool)
     assert outside.exists()
+
+
+def test_writers_into_one_folder_keep_each_others_files_in_the_ledger(tmp_path):
+    names = [f"class-{number}.csv" for number in range(6)]
+    with ThreadPoolExecutor(len(names)) as writers:
+        for week in "123":  # a later week is refused if the ledger has lost the file
+            list(writers.map(write_ours, [tmp_path] * 6, [{name: week} for name in names]))
+            assert all(is_ours(tmp_path, name) for name in names)
+
+
+KILLED_WHILE_WRITING = """
+import os, pathlib, sys
+from ednet_gym.core.files import staging
+target = pathlib.Path(sys.argv[1], "target")
+with staging(target) as file, staging(target) as folder:
+    file.write_text("students' rows")
+    (folder / "inside").mkdir(parents=True)
+    os._exit(1)
+"""
+
+
+def test_the_next_write_removes_what_a_killed_command_left_but_no_live_file(tmp_path):
+    with staging(tmp_path / "slow") as live:
+        live.write_text("still being written")
+        subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, tmp_path])
+        assert len(list(tmp_path.glob(".*.partial"))) == 3
+        write_files({tmp_path / "next": "1"})
+        assert set(tmp_path.iterdir()) == {live, tmp_path / "next"}
+
+
+def test_another_computers_partial_file_goes_after_a_day_and_a_users_own_never(tmp_path):
+    fresh, old, own = (tmp_path / f".{name}.partial" for name in ("e" * 32, "f" * 32, "notes"))
+    for path in (fresh, old, own):
+        path.touch()
+    for path in (old, own):
+        os.utime(path, (0, 0))
+    write_files({tmp_path / "next": "1"})
+    assert set(tmp_path.glob(".*")) == {fresh, own}
 
 
 def test_an_id_wins_over_a_file_of_its_name(tmp_path, monkeypatch):
