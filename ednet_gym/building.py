@@ -1,4 +1,4 @@
-"""`ednet_gym.build`: from files of logs to a model folder of any suite."""
+"""`ednet_gym.build`, which reads logs and has a suite's fitter write a model of them."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -29,42 +29,51 @@ def build(
     min_support: int | None = None,
     max_steps: int | None = None,
     rewards: str | Sequence[float] | None = None,
-    trajectories: bool = True,
+    trajectories: bool = False,
     force: bool = False,
     progress: Progress = no_progress,
     **reading: Any,
 ) -> dict[str, Any]:
     """Fit a model to students' logs, and write it to a folder.
 
-    For a class or a course of your own, pass `course=True`. The default is the paper's kind of
-    model, whose reward is highest for whatever students already answer well.
+    To teach a class, pass `course=True`. To schedule reviews, pass `review=True`. With neither,
+    you get the paper's kind of model, whose reward is highest for whatever students already
+    answer well.
 
     Args:
-        logs: Files, folders or zips, as for `read_logs`.
-        contents: The catalog, unless the logs name each question's part.
-        out: The folder to write.
+        logs: The files, folders or zips that hold the answers, as for `read_logs`.
+        contents: The catalog, which gives each question's part. You can leave it out if the logs
+            have a column of parts.
+        out: The folder to write the model to.
         course: Fit a Course, in which a student must pass every part before leaving.
-        review: Fit a Review, a model of how students forget. The logs need timestamps.
-        parts: Course only. The names of up to ten parts for its environment. All are fitted.
-        onboarding: Course only. Set EdNet's 30 opening questions apart.
-        representation: The paper's model only, as are the next five. `"base"` (the default),
-            `"mdp1"` to `"mdp4"`, `"rich"` or `"broad"`.
-        features: The features of a state, instead of a representation.
-        estimator: `"pooled"` (the default), or the paper's `"counts"`.
-        min_support: How many logged steps make an action available.
-        max_steps: How many of each student's first steps to fit: 1,000 by default, 0 for all.
-        rewards: Eight numbers: for a correct answer at levels 1 to 4, then for a wrong one.
-        trajectories: Store the students' steps, for the `logged` task. They are personal data,
-            and nothing else in the folder is.
-        force: Replace a model that is at `out`.
-        progress: Called now and then with an activity, how much of it is done, and its total.
-        **reading: `columns`, `pass_mark` and the other options of `read_logs`.
+        review: Fit a Review, which models how students forget. The logs must have timestamps.
+        parts: The names of up to ten parts, to which a Course's environment and its tutor are
+            limited. The other parts are still fitted.
+        onboarding: Treat each student's first 30 answers as EdNet's opening test. Only a Course
+            takes this.
+        representation: The name of the features that make up a state of the paper's model. It is
+            `"base"` by default, and may be `"mdp1"` to `"mdp4"`, `"rich"` or `"broad"`.
+        features: Your own list of features for the paper's model, in place of a representation.
+        estimator: How to estimate the paper's model. The default, `"pooled"`, lets rare states
+            borrow from similar ones. `"counts"` uses the raw counts, as the paper does.
+        min_support: How many logged steps an action of the paper's model needs to be available.
+        max_steps: How many of each student's first steps the paper's model is fitted to. The
+            default is 1,000, and 0 means all of them.
+        rewards: The eight rewards of the paper's model. The first four are for a correct answer
+            at levels 1 to 4, and the last four are for a wrong one.
+        trajectories: Also store every student's steps, without ids and in a shuffled order. The
+            `logged` task needs them. They are personal data, so do not share such a model.
+        force: Replace the model that is already at `out`.
+        progress: A function that is called now and then with the name of the present activity,
+            how much of it is done, and its total.
+        **reading: These are passed to `read_logs`. Examples are `columns` and `pass_mark`.
 
     Returns:
-        What was read and fitted, as `ednet-gym build --json` prints it.
+        A summary of what was read and fitted, as `ednet-gym build --json` prints it.
 
     Raises:
-        EdNetError: The logs cannot be read or are too few, or an option does not apply.
+        EdNetError: The logs cannot be read or are too few, or an option does not apply to this
+            kind of model.
 
     Example:
         >>> import ednet_gym, pathlib, tempfile
@@ -98,16 +107,16 @@ def build(
     return summary
 
 
-def chosen_suite(default: str = DEFAULT_SUITE, **flags: bool) -> str:
-    """The suite whose flag is set. Each flag has its suite's name."""
+def chosen_suite(**flags: bool) -> str:
+    """Name the suite whose flag is set, or else the default. Each flag has its suite's name."""
     chosen = [name for name, is_set in flags.items() if is_set]
     if len(chosen) > 1:
         raise EdNetError(f"Give only one of {' and '.join(map(option, chosen))}.")
-    return chosen[0] if chosen else default
+    return chosen[0] if chosen else DEFAULT_SUITE
 
 
 def make_fitter(suite: str, **options: Any) -> Fitter:
-    """The suite's fitter, with its options checked. None and False mean that one was not given."""
+    """Make the suite's fitter. An option that is None or False counts as not given."""
     kind = find_suite(suite).fitter()
     given = {name: v for name, v in options.items() if v is not None and v is not False}
     taken = [field.name for field in fields(kind)]
@@ -121,6 +130,6 @@ def make_fitter(suite: str, **options: Any) -> Fitter:
 
 
 def warn_of_fit(summary: Mapping[str, Any]) -> None:
-    """Reading the logs has given its own warnings already."""
+    """Give the fit's warnings. Those about the logs were given when they were read."""
     for message in summary["warnings"]:
         warnings.warn(message, LogWarning, stacklevel=3)

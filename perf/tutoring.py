@@ -1,4 +1,4 @@
-"""One call of the tutor on a history of 200 answers, beside pandas only reading that history."""
+"""Time the tutor on a history of 200 answers, beside pandas merely reading that history."""
 
 import io
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ednet_gym.tutor import Tutor
-from ednet_gym.tutor.serving import Adviser
+from ednet_gym.tutor.serving import open_guide
 from perf.timing import medians, report, seconds
 
 ANSWERS = 200
@@ -36,8 +36,8 @@ def tutoring() -> None:
 
 
 def _histories() -> list[History]:
-    """Generated: random questions, so that nobody has finished and the tutor has to plan."""
-    catalog, random = Adviser(MODEL).guide.catalog, np.random.default_rng(0)
+    """Generate students who get 60% of random questions right, so that none has finished."""
+    catalog, random = open_guide(MODEL).catalog, np.random.default_rng(0)
     shape = (STUDENTS, ANSWERS)
     questions = random.choice(catalog.item_ids[~catalog.is_lecture], shape).tolist()
     correct, times = (random.random(shape) < 0.6).tolist(), random.uniform(5e3, 4e4, shape).tolist()

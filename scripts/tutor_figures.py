@@ -1,32 +1,38 @@
-"""The figures of docs/tutor.md: python scripts/tutor_figures.py [LOGS CONTENTS]
+"""Measure the figures of docs/tutor.md: python scripts/tutor_figures.py [LOGS CONTENTS]
 
-With EdNet's logs and contents, it also checks the predictions on held-out students.
+Given EdNet's logs and contents, it also checks the predictions on held-out students.
 """
 
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, logit
 
 import ednet_gym
-from ednet_gym.core.actions import LECTURE, LEVELS
+from ednet_gym.core.actions import LECTURE
 from ednet_gym.core.arrays import offsets_of, ranges
 from ednet_gym.core.types import Array
 from ednet_gym.logs import Steps, read_steps
 from ednet_gym.suites.course.fit.fitter import CourseFitter
 from ednet_gym.suites.course.fit.histories import MAX_ANSWERS
 from ednet_gym.suites.metrics import auc, folds_of
-from ednet_gym.tabular.values import exact_scale
 from ednet_gym.tutor import Tutor
+from ednet_gym.tutor.assignment import Assignment
+from ednet_gym.tutor.classroom import plan_class
+from ednet_gym.tutor.serving import open_guide
 
 History = list[tuple[str, bool]]
 
 PARTS = 5  # of a simulated class
 _HEADER = "student_id,question_id,part,correct"
+_FIRST_ANSWER = datetime(2027, 4, 1, 9)
+TODAY, EXAM = "2027-05-01", "2027-06-01"
 
 
 def held_out_predictions(steps: Steps, folder: Path, every: int = 1) -> tuple[Array, Array]:
@@ -60,36 +66,6 @@ def _of_students(steps: Steps, chosen: Array) -> Steps:
     columns = {name: getattr(steps, name)[chosen] for name in by_student}
     columns |= {name: getattr(steps, name)[rows] for name in by_step}
     return replace(steps, offsets=offsets_of(lengths), **columns)
-
-
-def rollout_score(tutor: Tutor, env_id: str, episodes: int, seed: int = 0) -> tuple[float, float]:
-    """The tutor's score with simulated students, and half the width of its 95% interval.
-
-    A policy's value is the informed optimum less the discounted sum of what each action gives up
-    against it, V(s) − Q(s, a). Averaging that loss has far less noise than averaging rewards.
-    """
-    course, random = ednet_gym.load_mdp(env_id), np.random.default_rng(seed)
-    rules, parameters = course.rules, course.parameters
-    optima = [ednet_gym.policy_iteration(student) for student in course.types]
-    losses = np.zeros(episodes)
-    for episode, kind in enumerate(random.choice(len(optima), episodes, p=course.shares)):
-        history: History = []
-        state, stays = 0, True
-        while stays and state != rules.finished:
-            advice = tutor.next_question(history)
-            assert advice.question_id and advice.level
-            action = LEVELS * parameters.part_names.index(str(advice.part)) + advice.level - 1
-            given_up = optima[kind].values[state] - optima[kind].q_values[state, action]
-            losses[episode] += course.gamma ** len(history) * given_up
-
-            run, passed = rules.run_lengths[state, action], rules.passed[state, action]
-            correct = int(random.random() < parameters.p_correct(action, run, passed)[kind])
-            stays = random.random() >= parameters.p_leave()[kind, correct]
-            state = rules.next_states[state, action, correct]
-            history.append((advice.question_id, bool(correct)))
-    zero, hundred = exact_scale(course)
-    scores = 100 * (1 - losses / (hundred - zero))
-    return scores.mean(), 1.96 * scores.std(ddof=1) / episodes**0.5
 
 
 def learning_class(folder: Path, students: int = 200) -> dict[str, float]:
@@ -162,11 +138,12 @@ class SimulatedClass:
 
     def write(self, path: Path) -> Path:
         rows = [
-            f"s{student},{question},unit {int(question[1:]) % PARTS},{int(correct)}"
+            f"s{student},{question},unit {int(question[1:]) % PARTS},{int(correct)},"
+            f"{_FIRST_ANSWER + step * timedelta(hours=9)}"
             for student, history in enumerate(self.histories)
-            for question, correct in history
+            for step, (question, correct) in enumerate(history)
         ]
-        path.write_text("\n".join([_HEADER, *rows]), "utf-8")
+        path.write_text("\n".join([f"{_HEADER},timestamp", *rows]), "utf-8")
         return path
 
     def tutor(self, folder: Path) -> Tutor:
@@ -204,19 +181,48 @@ def served_questions(folder: Path, seeds: range, weak: bool) -> Array:
     return np.array(found)
 
 
+def weeks_work(folder: Path, seed: int, kind: str) -> tuple[float, ...]:
+    """Plan six questions for each student of a class in which everyone has one weak part.
+
+    Returns the share of the questions in the part estimated to be weakest, the share in the truly
+    weak part, the share of flagged parts that get a question, and the true chance of success.
+    """
+    group = SimulatedClass.of(seed, weak=True)
+    log, is_review = group.write(folder / "week.csv"), kind == "review"
+    with warnings.catch_warnings(action="ignore"):  # a Review fit says that it saw no repeats
+        ednet_gym.build(log, out=folder / kind, course=not is_review, review=is_review, force=True)
+    days = (EXAM, TODAY) if is_review else (None, None)
+    assignment = Assignment.checked(is_review, 6, 0, *days)
+    steps = read_steps(log, keep_timestamps=True)
+    in_weakest, in_weak, helped, chances = [], [], [], []
+    for student in plan_class(open_guide(folder / kind), steps, [], assignment):
+        number, topics = int(student.student_id[1:]), student.plan.topics
+        items = np.array([int(str(one.question_id)[1:]) for one in student.plan.questions])
+        in_weakest += list(items % PARTS == topics.chances.argmin())
+        in_weak += list(items % PARTS == group.weak_parts[number])
+        helped += list(np.isin(np.flatnonzero(topics.needs_help), items % PARTS))
+        chances += list(group.p_correct[number, items])
+    return tuple(float(np.mean(values)) for values in (in_weakest, in_weak, helped, chances))
+
+
 def main(folder: Path, logs: list[str]) -> None:
     for chooser, share in learning_class(folder).items():
         print(f"Mastered the learnable skill with {chooser}: {share:.0%}")
     for part, (predicted, truth) in zip(
-        ("weak", "other"), weak_part(folder, range(20)), strict=True
+        ("weak", "other"), weak_part(folder, range(100, 120)), strict=True
     ):
         print(f"In a student's {part} part: predicted {predicted:.3f}, true {truth:.3f}")
     for weak in (False, True):
-        _, predicted, truth = served_questions(folder, range(20), weak).mean(axis=0)
+        _, predicted, truth = served_questions(folder, range(100, 120), weak).mean(axis=0)
         print(f"Served, with weak={weak}: predicted {predicted:.3f}, true {truth:.3f}")
-    env_id = "EdNet/Course-Original-v0"
-    score, margin = rollout_score(Tutor(env_id), env_id, episodes=1000)
-    print(f"Score on {env_id}: {score:.1f} ± {margin:.1f}")
+    for kind in ("course", "review"):
+        figures = np.mean([weeks_work(folder, seed, kind) for seed in range(100, 110)], axis=0)
+        in_weakest, in_weak, helped, chance = figures
+        print(
+            f"A week with a {kind} model: {in_weakest:.0%} of the questions are in the estimated "
+            f"weakest topic, {in_weak:.0%} in the truly weak one, {helped:.0%} of the flagged "
+            f"topics get a question, and the true chance is {chance:.0%}"
+        )
     if logs:
         predicted, real = held_out_predictions(read_steps(*logs), folder / "half")
         print(f"AUC on {len(real):,} held-out answers: {auc(predicted, real):.3f}")

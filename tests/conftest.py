@@ -42,7 +42,8 @@ def course(tmp_path_factory):
 @pytest.fixture(scope="session")
 def course_model(course, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "course"
-    PaperFitter(features="topic_fam,correct_so_far").build(read_steps(*course), folder)
+    fitter = PaperFitter(features="topic_fam,correct_so_far")
+    fitter.build(read_steps(*course), folder, trajectories=True)
     return folder
 
 

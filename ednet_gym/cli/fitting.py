@@ -1,4 +1,4 @@
-"""`build` and `validate`, and the options that they share with `select` and `study`."""
+"""The `build` and `validate` commands, and the options that they share with others."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,43 +11,57 @@ from ednet_gym.cli.log_options import Contents, Logs
 
 if TYPE_CHECKING:
     from ednet_gym.logs import ReadOptions
+    from ednet_gym.suites.fitting import Fitter
 
 _COURSE, _PAPER = "A Course", "The paper's model"  # panels of the help
+_WITHOUT_TRAJECTORIES = "It holds no student's id or history."
+_WITH_TRAJECTORIES = "It holds every student's answers, without ids, so treat it as personal data."
 
 Representation = Annotated[
     str | None,
-    typer.Option(help="base (the default), mdp1 to mdp4, rich or broad.", rich_help_panel=_PAPER),
+    typer.Option(
+        help="The features of a state: base (the default), mdp1 to mdp4, rich or broad.",
+        rich_help_panel=_PAPER,
+    ),
 ]
 Features = Annotated[
-    str | None, typer.Option(help="Instead, features separated by commas.", rich_help_panel=_PAPER)
+    str | None,
+    typer.Option(help="Your own list of features, separated by commas.", rich_help_panel=_PAPER),
 ]
 Estimator = Annotated[
     str | None,
-    typer.Option(help="pooled (the default), or the paper's counts.", rich_help_panel=_PAPER),
+    typer.Option(
+        help="Use pooled (the default), or counts as the paper does.", rich_help_panel=_PAPER
+    ),
 ]
 MinSupport = Annotated[
     int | None,
     typer.Option(
-        help="Steps that make an action available: counts, 1 a state; pooled, 100 in all.",
+        help="How many logged steps make an action available. The default is 100 over all states "
+        "for pooled, and 1 in the state itself for counts.",
         rich_help_panel=_PAPER,
     ),
 ]
 MaxSteps = Annotated[
     int | None,
     typer.Option(
-        help="Keep each student's first steps: 1,000 by default; 0 keeps all.",
+        help="How many of each student's first steps to fit: 1,000 by default, or 0 for all.",
         rich_help_panel=_PAPER,
     ),
 ]
 Rewards = Annotated[
     str | None,
     typer.Option(
-        help="Correct at levels 1 to 4, then wrong: 1,2,3,4,-8,-6,-4,-2 by default.",
+        help="The rewards for a correct answer at levels 1 to 4, and then for a wrong one. The "
+        "default is 1,2,3,4,-8,-6,-4,-2.",
         rich_help_panel=_PAPER,
     ),
 ]
 Trajectories = Annotated[
-    bool, typer.Option(help="Store students' steps, for the logged task. They are personal data.")
+    bool,
+    typer.Option(
+        help="Also store every student's steps, for the logged task. They are personal data."
+    ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace what an earlier run wrote to --out.")]
 
@@ -66,12 +80,12 @@ def build(
     ] = False,
     review: Annotated[
         bool,
-        typer.Option("--review", help="Fit a Review, of how students forget. It needs timestamps."),
+        typer.Option("--review", help="Fit a model of how students forget. It needs timestamps."),
     ] = False,
     parts: Annotated[
         str | None,
         typer.Option(
-            help="Up to ten parts for the environment, by name, separated by commas.",
+            help="Limit the environment and the tutor to at most ten parts, separated by commas.",
             rich_help_panel=_COURSE,
         ),
     ] = None,
@@ -79,7 +93,7 @@ def build(
         bool,
         typer.Option(
             "--onboarding",
-            help="For EdNet's logs: set each student's 30 opening questions apart.",
+            help="Treat each student's first 30 answers as EdNet's opening test.",
             rich_help_panel=_COURSE,
         ),
     ] = False,
@@ -89,14 +103,14 @@ def build(
     min_support: MinSupport = None,
     max_steps: MaxSteps = None,
     rewards: Rewards = None,
-    trajectories: Trajectories = True,
+    trajectories: Trajectories = False,
     contents: Contents = None,
     *,
     reading: "ReadOptions",
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Fit a model to logs: a Course, a Review, or the paper's."""
+    """Fit a model to logs. It is the paper's kind, unless you give --course or --review."""
     from ednet_gym import building as api
     from ednet_gym.logs import describe
 
@@ -120,39 +134,69 @@ def build(
             progress=progress,
             **vars(reading),
         )
-    fitted = api.make_fitter(api.chosen_suite(course=course, review=review)).describe(summary)
-    blocks = (describe(summary), fitted, [f"Wrote {out}"])
-    common.show(as_json, summary, [common.lines(*block) for block in blocks])
+    suite = api.chosen_suite(course=course, review=review)
+    fitter = api.make_fitter(suite)
+    stored = _WITH_TRAJECTORIES if summary["trajectories"] else _WITHOUT_TRAJECTORIES
+    blocks = [
+        common.lines(_heading("Built", suite, fitter), *describe(summary)),
+        common.lines(*fitter.describe(summary)),
+        common.lines(f"Wrote {out}. {stored}"),
+    ]
+    common.show(as_json, summary, blocks)
 
 
 @log_options.with_reading_flags
 def validate(
     logs: Logs,
     contents: Contents = None,
-    course: Annotated[bool, typer.Option("--course", help="Check a Course: the default.")] = False,
-    review: Annotated[bool, typer.Option("--review", help="Check a Review.")] = False,
-    paper: Annotated[bool, typer.Option("--paper", help="Check the paper's model.")] = False,
+    course: Annotated[
+        bool, typer.Option("--course", help="Check a Course on held-out students.")
+    ] = False,
+    review: Annotated[
+        bool,
+        typer.Option(
+            "--review", help="Fit a Review to the earlier 70% of the answers, and check the rest."
+        ),
+    ] = False,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Check the paper's model. This is the default.")
+    ] = False,
     onboarding: Annotated[
         bool,
-        typer.Option("--onboarding", help="Set EdNet's opening questions apart, as build can."),
+        typer.Option("--onboarding", help="Treat the first 30 answers as EdNet's opening test."),
     ] = False,
     representation: Representation = None,
     features: Features = None,
-    seed: Annotated[int, typer.Option(min=0, help="Of the split of the students.")] = 0,
+    seed: Annotated[
+        int,
+        typer.Option(min=0, help="The seed that splits the students. A Review is split by time."),
+    ] = 0,
     *,
     reading: "ReadOptions",
     as_json: AsJson = False,
 ) -> None:
-    """Fit a model to some of the students, and check it on the others."""
+    """Check how well the model that build would fit predicts answers that it has not seen."""
     from ednet_gym.building import chosen_suite, make_fitter
     from ednet_gym.logs import describe
 
-    suite = chosen_suite("course", course=course, review=review, paper=paper)
+    suite = chosen_suite(course=course, review=review, paper=paper)
     fitter = make_fitter(
         suite, onboarding=onboarding, representation=representation, features=features
     )
     with log_options.printed_warnings(), common.progress_display() as progress:
         steps = log_options.read_steps(logs, contents, reading, progress, fitter.needs_timestamps)
         found = fitter.validate(steps, seed, progress)
-    blocks = [common.lines(*describe(steps.report)), *found.blocks]
+    blocks = [
+        _heading("Checked", suite, fitter),
+        common.lines(*describe(steps.report)),
+        *found.blocks,
+    ]
     common.show(as_json, {**found.figures, "logs": steps.report}, blocks)
+
+
+def _heading(verb: str, suite: str, fitter: "Fitter") -> str:
+    """Say which suite was used, since a user who forgot a flag gets the default."""
+    from ednet_gym.suites import DEFAULT_SUITE
+
+    others = " Give --course or --review for another." if suite == DEFAULT_SUITE else ""
+    return f"{verb} {fitter.title} (suite: {suite}).{others}"

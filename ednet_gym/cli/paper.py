@@ -49,7 +49,7 @@ def select(
     folds: Folds = 5,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="Write the chosen model here.")] = None,
-    trajectories: Trajectories = True,
+    trajectories: Trajectories = False,
     contents: Contents = None,
     *,
     reading: "ReadOptions",

@@ -1,6 +1,5 @@
-"""`recommend`."""
+"""The `recommend` command."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,11 +9,11 @@ from ednet_gym.cli import common, log_options
 from ednet_gym.cli.common import AsJson
 from ednet_gym.cli.log_options import Contents
 from ednet_gym.core.errors import EdNetError
-from ednet_gym.core.tables import Table, counted, number, percent
+from ednet_gym.core.tables import Table, counted, percent
 
 if TYPE_CHECKING:
     from ednet_gym.logs import ReadOptions
-    from ednet_gym.tutor.classroom import Recommendation
+    from ednet_gym.tutor.classroom import StudentPlan
 
 
 @log_options.with_reading_flags
@@ -25,31 +24,39 @@ def recommend(
         typer.Argument(help="The students' answers so far: files, folders or zips."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="The CSV file to write, instead of printing a table.")
+        Path | None,
+        typer.Option(help="Write the questions to this CSV file instead of printing them."),
     ] = None,
     page: Annotated[
-        Path | None, typer.Option(help="An HTML file to write: students by parts, who needs help.")
+        Path | None,
+        typer.Option(help="Write an HTML page that shows who needs help, and the plan."),
     ] = None,
     count: Annotated[int, typer.Option(help="How many questions each student gets.")] = 1,
     exam: Annotated[
-        str | None, typer.Option(metavar="DATE", help="For a Review model: the date to plan for.")
+        str | None,
+        typer.Option(metavar="DATE", help="The date of the exam. A Review model needs it."),
     ] = None,
     today: Annotated[
         str | None,
-        typer.Option(metavar="DATE", help="For a Review model: the day to choose for, if not now."),
+        typer.Option(
+            metavar="DATE", help="The day to choose for with a Review model, if not today."
+        ),
     ] = None,
     student: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="A student who has no answers yet. Repeat it for each."),
+        typer.Option(
+            metavar="ID", help="Add a student who has no answers yet. You can repeat this."
+        ),
     ] = None,
     explore: Annotated[
-        float, typer.Option(help="The probability of choosing the part and level at random.")
+        float, typer.Option(help="The probability of choosing the topic and level at random.")
     ] = 0.0,
     seed: Annotated[
-        int | None, typer.Option(min=0, help="Makes the random choices repeatable.")
+        int | None, typer.Option(min=0, help="Make the random choices repeatable.")
     ] = None,
     policy: Annotated[
-        Path | None, typer.Option(help="A .npy table of actions or probabilities to serve.")
+        Path | None,
+        typer.Option(help="Follow your own policy: a .npy file of actions or probabilities."),
     ] = None,
     contents: Contents = None,
     as_json: AsJson = False,
@@ -59,73 +66,76 @@ def recommend(
     """Choose every student's next questions."""
     from ednet_gym.logs import describe
     from ednet_gym.tutor import classroom
-    from ednet_gym.tutor.serving import Adviser
+    from ednet_gym.tutor.assignment import Assignment
+    from ednet_gym.tutor.page import class_page
+    from ednet_gym.tutor.serving import open_guide
 
     if not logs and not student:
         raise EdNetError("Give logs of the students' answers, or name new students with --student.")
     classroom.require_outputs(out, page)
-    adviser = Adviser(model, policy)
-    assignment, timed = adviser.assignment(count, explore, exam, today), adviser.guide.timed
+    guide = open_guide(model, policy)
+    assignment = Assignment.checked(guide.timed, count, explore, exam, today)
     with common.progress_display() as progress, log_options.printed_warnings():
         steps = None
         if logs:
-            catalog = contents or adviser.guide.catalog
-            steps = log_options.read_steps(logs, catalog, reading, progress, timed)
-        students = classroom.class_of(adviser, steps, student or ())
-        html = classroom.class_page(adviser, students, assignment.today) if page else ""
-        rows = classroom.recommend_all(adviser, students, assignment, seed, progress)
+            catalog = contents or guide.catalog
+            steps = log_options.read_steps(logs, catalog, reading, progress, guide.timed)
+        students = classroom.plan_class(guide, steps, student or (), assignment, seed, progress)
+    # The page is made first, so that nothing is written if it is too large.
+    sources = Path(model).resolve().name, [path.resolve().name for path in logs or ()]
+    html = class_page(students, assignment, *sources) if page else ""
 
     blocks: list[Table | str] = [common.lines(*describe(steps.report))] if steps else []
     if out:
-        classroom.write_output(out, classroom.next_file(rows, timed))
-        blocks.append(common.lines(_summary(out, rows)))
+        classroom.write_output(out, classroom.next_file(students, guide.timed))
+        blocks.append(common.lines(_summary(out, students)))
     elif not as_json:
-        blocks.append(_timed_table(rows) if timed else _table(rows))
-    given = Counter(row.student_id for row in rows)
-    if short := sum(got < assignment.size for got in given.values()):
-        fewer = f"No more questions are open to {counted(short, 'student')}, who got fewer"
-        blocks.append(common.lines(f"{fewer} than {assignment.size:,}."))
+        blocks.append(_table(students))
+    if notes := _notes(students, count):
+        blocks.append(common.lines(*notes))
     if page:
         classroom.write_output(page, html)
         blocks.append(common.lines(f"Wrote {page}."))
-    advice = [{"student_id": row.student_id} | vars(row.advice) for row in rows]
+    advice = [
+        {"student_id": one.student_id} | vars(advice)
+        for one in students
+        for advice in one.plan.advice
+    ]
     common.show(as_json, {"students": advice, "logs": steps.report if steps else None}, blocks)
 
 
-def _summary(out: Path, rows: "list[Recommendation]") -> str:
-    served = [row.student_id for row in rows if row.advice.question_id is not None]
-    return (
-        f"Wrote {out}. Questions: {len(served):,}, for {len(set(served)):,} students. "
-        f"Finished the course: {len(rows) - len(served):,}."
-    )
+def _summary(out: Path, students: "list[StudentPlan]") -> str:
+    sizes = [len(one.plan.questions) for one in students if one.plan.questions]
+    questions = counted(sum(sizes), "question")
+    return f"Wrote {out}, with {questions} for {counted(len(sizes), 'student')}."
 
 
-def _table(rows: "list[Recommendation]") -> Table:
+def _notes(students: "list[StudentPlan]", count: int) -> list[str]:
+    """Say who got less than was asked for, and why."""
+    sizes = [len(one.plan.questions) for one in students]
+    notes = []
+    if finished := sizes.count(0):
+        notes.append(f"{counted(finished, 'student')} finished the course and got no questions.")
+    if short := sum(0 < size < count for size in sizes):
+        notes.append(
+            f"{counted(short, 'student')} got fewer than {count:,} questions, because the topics "
+            "left to learn have no more."
+        )
+    return notes
+
+
+def _table(students: "list[StudentPlan]") -> Table:
     cells = [
         [
-            row.student_id,
-            row.advice.question_id or "(finished)",
-            "–" if row.advice.part is None else str(row.advice.part),
-            number(row.advice.level, 0),
-            percent(row.advice.p_correct),
-            number(row.advice.propensity, 3),
+            one.student_id,
+            advice.question_id or "–",
+            "–" if advice.part is None else str(advice.part),
+            percent(advice.p_correct),
+            advice.reason,
         ]
-        for row in rows
+        for one in students
+        for advice in one.plan.advice
     ]
-    columns = ("Student", "Question", "Part", "Level", "Chance correct", "Propensity")
-    notes = ["--out next.csv writes these with the reason for each."]
-    return Table("Next questions", columns, cells, notes, text_columns=3)
-
-
-def _timed_table(rows: "list[Recommendation]") -> Table:
-    cells = [
-        [
-            row.student_id,
-            row.advice.question_id or "–",
-            percent(row.advice.p_correct),
-            row.advice.reason,
-        ]
-        for row in rows
-    ]
-    columns = ("Student", "Question", "Chance now", "Reason")
-    return Table("To review today", columns, cells, text_columns=4)
+    columns = ("Student", "Question", "Topic", "Chance correct", "Reason")
+    notes = ["Add --out next.csv to write these to a file in which you can enter the answers."]
+    return Table("Next questions", columns, cells, notes, text_columns=5)

@@ -11,23 +11,25 @@ _PRIOR_ANSWERS = 5
 
 
 def quantile_edges(values: Array, bins: int) -> Array:
-    """The distinct edges between `bins` equal shares. Reorders `values`, to spare a copy."""
+    """Find the distinct edges between `bins` equal shares. This sorts `values` in place."""
     values.sort()  # NumPy sorts faster than it selects
     return np.unique(np.quantile(values, np.arange(1, bins) / bins, overwrite_input=True))
 
 
 def bin_of(values: Array, edges: Array) -> Array:
-    """1 + the number of edges strictly below each value."""
+    """Number each value's bin from 1. A value on an edge belongs to the lower bin."""
     bins = np.ones(len(values), dtype=np.uint8)
     for edge in edges:
         bins += values > edge
     return bins
 
 
-def question_levels(steps: Steps, students: Array) -> Array:
-    """Each item's level, from all answers of the `students` marked: 1 to 4, or 0 for a lecture.
+def question_levels(steps: Steps, students: Array, hidden: Array | None = None) -> Array:
+    """Give each question a level from 1 to 4, and each lecture the level 0.
 
-    A question whose level a tutor logged keeps the one that it was logged at most often.
+    The levels are the quartiles of a part's error rates, among the `students` marked. The answers
+    to `hidden` questions are ignored, so those count as average. If a tutor logged a question's
+    level, the question keeps the level that was logged most often.
     """
     catalog = steps.catalog
     counts = np.zeros(len(catalog.item_ids) * N_OUTCOMES, dtype=np.int64)
@@ -36,6 +38,8 @@ def question_levels(steps: Steps, students: Array) -> Array:
         used = np.repeat(students[first:last], np.diff(steps.offsets[first : last + 1]))
         keys = steps.items[where] * N_OUTCOMES + steps.outcomes[where]
         counts += np.bincount(keys[used], minlength=len(counts))
+    if hidden is not None:
+        counts[hidden.repeat(N_OUTCOMES)] = 0
     correct = counts[CORRECT::N_OUTCOMES]
     answers = correct + counts[WRONG::N_OUTCOMES]
 

@@ -1,4 +1,4 @@
-"""What `build` and `validate` need of a suite, and the one way in which a fit is stored."""
+"""What `build` and `validate` need from a suite, and how every fitted model is stored."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -10,13 +10,17 @@ from ednet_gym._version import __version__
 from ednet_gym.core.tables import Table
 from ednet_gym.core.types import Array, Progress, no_progress
 from ednet_gym.logs import Steps, shareable
+from ednet_gym.suites.privacy import shuffled
 
 Groups = Mapping[str, Mapping[str, Array]]
 
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """A fit that is not stored yet. Only `trajectories` may say anything about a single student.
+    """A fit that is not stored yet.
+
+    Only `trajectories` may say anything about a single student. `suites/privacy.py` has the rule
+    for everything else.
 
     Attributes:
         summary: What was fitted, ready for JSON. It is printed, and stored as provenance.
@@ -38,7 +42,7 @@ class FittedModel:
 
 
 class HeldOutReport(NamedTuple):
-    """What `validate` found: ready for JSON, and as tables and paragraphs."""
+    """What `validate` found, both as figures for JSON and as tables and paragraphs to print."""
 
     figures: Mapping[str, Any]
     blocks: Sequence[Table | str]
@@ -67,14 +71,14 @@ class Fitter(ABC):
     def validate(
         self, steps: Steps, seed: int = 0, progress: Progress = no_progress
     ) -> HeldOutReport:
-        """Fit to some students and check on the others. `seed` decides the split."""
+        """Fit to some of the answers, and check the fit on the others."""
 
     def build(
         self,
         steps: Steps,
         out: Path,
         *,
-        trajectories: bool = True,
+        trajectories: bool = False,
         force: bool = False,
         progress: Progress = no_progress,
     ) -> dict[str, Any]:
@@ -91,10 +95,11 @@ class Fitter(ABC):
         }
         groups = dict(fitted.groups)
         if trajectories and fitted.trajectories:
-            groups["trajectories"] = fitted.trajectories()
+            groups["trajectories"] = shuffled(fitted.trajectories())
         fitted.save(out, provenance, groups, force)
         warnings = [*fitted.warnings, *_propensity_warnings(report["understood"])]
-        return {**fitted.summary, **report, "warnings": warnings}
+        stored = {"trajectories": "trajectories" in groups}
+        return {**fitted.summary, **report, **stored, "warnings": warnings}
 
 
 def _propensity_warnings(read: Mapping[str, Any]) -> list[str]:

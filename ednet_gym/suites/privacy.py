@@ -8,22 +8,31 @@ import numpy as np
 
 from ednet_gym.core.arrays import offsets_of, ranges, row_blocks, row_numbers
 from ednet_gym.core.types import Array
+from ednet_gym.logs import Steps
 
 # A figure about one question, topic or state is stored only if this many students stand behind it.
 MIN_STUDENTS = 3
 
 
-def count_students(offsets: Array, keys: Array, n_keys: int) -> Array:
+def count_students(offsets: Array, keys: Array, n_keys: int, chosen: Array | None = None) -> Array:
     """Count the different students who have each key, such as each question.
 
     Student i has the keys from `offsets[i]` to `offsets[i + 1]`. Keys run from 0 to `n_keys - 1`.
+    If `chosen` is given, only the students that it marks are counted.
     """
     counts = np.zeros(n_keys, dtype=np.int64)
     for first, last in row_blocks(offsets):
         students = row_numbers(offsets[first : last + 1] - offsets[first]).astype(np.int64)
         pairs = np.sort(students * n_keys + keys[offsets[first] : offsets[last]])
-        np.add.at(counts, pairs[np.diff(pairs, prepend=-1) != 0] % n_keys, 1)
+        students, found = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], n_keys)
+        np.add.at(counts, found if chosen is None else found[chosen[first + students]], 1)
     return counts
+
+
+def rare_items(steps: Steps, chosen: Array | None = None) -> Array:
+    """Mark the questions and lectures that too few of these students have met."""
+    n_items = len(steps.catalog.item_ids)
+    return count_students(steps.offsets, steps.items, n_items, chosen) < MIN_STUDENTS
 
 
 def shuffled(trajectories: Mapping[str, Array]) -> dict[str, Array]:

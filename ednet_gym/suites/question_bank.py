@@ -1,30 +1,31 @@
-"""A model's questions, as its folder stores them and as tutors serve them by part and level.
+"""A model's questions, as its folder stores them and as a tutor serves them by part and level.
 
-An item is an index into the catalog. A slot is a part and a level, numbered as the Course's actions
-are: `LEVELS * (part - 1) + (level - 1)`.
+An item is an index into the catalog. A slot is one part at one level. Slots are numbered as the
+Course's actions are: `LEVELS * (part - 1) + (level - 1)`.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from ednet_gym.core.actions import LECTURE, LEVELS
+from ednet_gym.core.actions import LEVELS
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.formats import pack_texts, unpack_texts
 from ednet_gym.core.model_folder import ModelFolder
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Catalog
-from ednet_gym.suites.guide import Choice, History, Request
+from ednet_gym.logs import Catalog, part_labels
+from ednet_gym.suites.guide import Advice, History, Request
 
+# These name groups of arrays in a model's folder.
 QUESTIONS = "questions"
-LEARNED = "learned"  # a further group, where a state's feature compares a student with the others
-OWN_POLICY = "by the policy that this tutor was given"
-_EXPLORING = "at random, to learn how well other choices work"
-_DIFFICULTIES = ("an easy", "a fairly easy", "a fairly hard", "a hard")
+LEARNED = "learned"  # the averages that some of the paper's features compare a student with
+
+OWN_POLICY = "Your own policy chose this question."
+_EXPLORING = "This question was chosen at random, to learn what works."
 
 
 def question_arrays(catalog: Catalog, levels: Array) -> dict[str, Array]:
-    """The arrays to store. `levels` has a value an item: 1 to 4, and 0 for a lecture."""
+    """Make the arrays to store. `levels` gives each question's level, from 1 to 4."""
     return {
         "ids": pack_texts(catalog.item_ids),
         "parts": catalog.item_parts.astype(np.int16),
@@ -34,7 +35,7 @@ def question_arrays(catalog: Catalog, levels: Array) -> dict[str, Array]:
 
 
 def read_questions(arrays: Mapping[str, Array]) -> tuple[Catalog, Array]:
-    """The catalog and the levels that `question_arrays` was given."""
+    """Restore the catalog and the levels that `question_arrays` stored."""
     catalog = Catalog(
         item_ids=np.array(unpack_texts(arrays["ids"]), dtype=object),
         item_parts=arrays["parts"],
@@ -51,7 +52,7 @@ def slots_of(catalog: Catalog, levels: Array) -> Array:
 
 
 class QuestionBank:
-    """A model's questions."""
+    """A model's questions, sorted into slots."""
 
     def __init__(self, folder: ModelFolder) -> None:
         if not folder.has(QUESTIONS):
@@ -60,29 +61,33 @@ class QuestionBank:
                 "what the tutor needs. Rebuild it from the same logs with `ednet-gym build`."
             )
         self.catalog, levels = read_questions(folder.arrays(QUESTIONS))
+        self.part_labels = part_labels(self.catalog).tolist()  # one for each item
         self.slots = slots_of(self.catalog, levels)
         self.items: list[list[int]] = [[] for _ in range(LEVELS * self.catalog.n_parts)]
         for item in np.flatnonzero(self.slots >= 0).tolist():
             self.items[self.slots[item]].append(item)
-        self.stocked = np.array([bool(items) for items in self.items])
+        # How many questions each part (rows) has at each level.
+        self.sizes = np.array([len(items) for items in self.items]).reshape(-1, LEVELS)
+
+    def advice(self, item: int, p_correct: float, propensity: float, reason: str) -> Advice:
+        question_id, level = self.catalog.item_ids[item], int(self.slots[item]) % LEVELS + 1
+        part = self.part_labels[item]
+        return Advice(question_id, part, level, float(p_correct), float(propensity), reason)
 
 
 class Worksheet:
-    """One student's next questions, as they are chosen. None comes twice."""
+    """Hands out one student's next questions, so that none of them comes twice."""
 
     def __init__(self, bank: QuestionBank, history: History, request: Request) -> None:
         self._bank, self._request = bank, request
         self._last_seen = {item: step for step, item in enumerate(history.items.tolist())}
-        answered = history.outcomes != LECTURE
-        self._parts = bank.slots[history.items[answered]] // LEVELS
-        self._outcomes = history.outcomes[answered]
         self._served: set[int] = set()
-        self.available = bank.stocked.copy()  # the slots that still have a question
+        self.available = bank.sizes.ravel() > 0  # the slots that still have a question
 
     def onto_available(self, weights: Array) -> Array:
-        """Move each slot's weight to the nearest available level of its part; of two, the easier.
+        """Move each slot's weight to the nearest level of its part that still has a question.
 
-        The weight of a part without one is lost.
+        The easier level wins a tie. If the part has no question left, its weight is lost.
         """
         levels = np.arange(LEVELS)
         distances = np.abs(levels[:, None] - levels)
@@ -90,37 +95,24 @@ class Worksheet:
         slots = nearest + LEVELS * np.arange(len(nearest))[:, None]
         return np.bincount(slots.ravel(), weights, len(weights)) * self.available
 
-    def draw(self, weights: Array, allowed: Array, why: str) -> tuple[int, float, str]:
-        """An item, its slot's propensity and why it was chosen, which completes "chosen ...".
+    def draw(self, weights: Array, allowed: Array, reason: str) -> tuple[int, float, str]:
+        """Draw a slot by its weight or, when exploring, uniformly from those that are allowed.
 
-        The slot follows the weights or, when exploring, is any of those allowed.
+        Returns a question from that slot, the slot's propensity, and the reason for the choice.
         """
         explore, random = self._request.explore, self._request.random
         preferred, uniform = weights / weights.sum(), allowed / np.count_nonzero(allowed)
-        probabilities, why = (
-            (uniform, _EXPLORING) if random.random() < explore else (preferred, why)
-        )
+        probabilities = preferred
+        if random.random() < explore:
+            probabilities, reason = uniform, _EXPLORING
         totals = probabilities.cumsum()
         slot = int(totals.searchsorted(random.random() * totals[-1], side="right"))
         # Either way of choosing could have given this slot.
-        return self._take(slot), explore * uniform[slot] + (1 - explore) * preferred[slot], why
-
-    def choice(self, item: int, propensity: float, why: str, p_correct: float) -> Choice:
-        part, level = divmod(int(self._bank.slots[item]), LEVELS)
-        name = self._bank.catalog.part_names[part]
-        topic = f"in part {name}" if name.isdecimal() else f"on {name}"
-        outcomes = self._outcomes[self._parts == part].tolist()
-        record = f"{sum(outcomes)} of {len(outcomes)} correct" if outcomes else "no answer yet"
-        reason = (
-            f"The student has {record} {topic}. This is {_DIFFICULTIES[level]} question there "
-            f"(chance of a correct answer: {p_correct:.0%}), chosen {why}."
-        )
-        if item in self._last_seen:
-            reason += " It is a repeat, as the student has seen all such questions."
-        return Choice(item, p_correct, reason, level + 1, float(propensity))
+        propensity = explore * uniform[slot] + (1 - explore) * preferred[slot]
+        return self._take(slot), propensity, reason
 
     def _take(self, slot: int) -> int:
-        """The slot's first question that the student has not seen, or the one seen longest ago."""
+        """Take the slot's first unseen question, or else the one that was seen longest ago."""
         items = self._bank.items[slot]
         unseen = (i for i in items if i not in self._last_seen and i not in self._served)
         item = next(unseen, None)

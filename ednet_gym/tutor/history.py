@@ -1,9 +1,9 @@
-"""Histories, from each form in which the tutor takes them: a list, a data frame, or read logs."""
+"""Reading a student's history from a list, a data frame or a log."""
 
 import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime, time
+from datetime import date
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -17,6 +17,7 @@ from ednet_gym.core.types import Array
 from ednet_gym.logs import Catalog, LogWarning, Steps, answer_order, answer_times
 from ednet_gym.logs.clock import DAY_MS
 from ednet_gym.suites.guide import History
+from ednet_gym.tutor.days import day_number
 
 NEW = -1  # the item of a question that the model does not know
 
@@ -30,7 +31,7 @@ Columns = Mapping[str, Sequence[Any]]  # item_id, correct, days and any measures
 
 
 class HistoryReader:
-    """Numbers the items as a model's catalog does, and leaves out those that it lacks."""
+    """Looks each question up in a model's catalog, and leaves out those that it lacks."""
 
     def __init__(self, catalog: Catalog, timed: bool) -> None:
         self._catalog, self._timed = catalog, timed
@@ -48,8 +49,6 @@ class HistoryReader:
         return item
 
     def read(self, history: Any) -> History:
-        if isinstance(history, History):
-            return history
         is_frame = hasattr(history, "columns")
         columns = _frame_columns(history, self._timed) if is_frame else _list_columns(history)
         outcomes = np.array([_outcome(correct) for correct in columns["correct"]], dtype=np.int8)
@@ -63,7 +62,7 @@ class HistoryReader:
         return History(items[known], outcomes[known], *(measure[known] for measure in measures))
 
     def split(self, steps: Steps) -> Iterator[tuple[str, History, int]]:
-        """Each student's id, their history, and their number of steps with the new ones."""
+        """Give each student's id, history and number of steps, counting those left out."""
         ids, is_lecture = steps.catalog.item_ids, steps.catalog.is_lecture
         keys = zip(ids.tolist(), is_lecture.tolist(), strict=True)
         items = np.array([self._items.get(key, NEW) for key in keys])[steps.items]
@@ -93,23 +92,6 @@ class HistoryReader:
                 else f"{name!r} is a lecture, which has no answer. In a history, give it None."
             )
         return item
-
-
-def day_number(name: str, when: object) -> float:
-    """Days since 1970. As in logs, a date means its start, and a time without a zone is UTC."""
-    try:
-        if isinstance(when, str):
-            when = (datetime if ":" in when else date).fromisoformat(when.strip())
-        if not isinstance(when, date):
-            raise ValueError
-        moment = when if isinstance(when, datetime) else datetime.combine(when, time())
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000 / DAY_MS
-    except ValueError:
-        raise EdNetError(f"{name} must be a date such as 2027-06-01, not {when!r:.100}.") from None
-
-
-def as_datetime(day: float) -> datetime:
-    return datetime.fromtimestamp(round(day * DAY_MS / 1000), UTC).replace(tzinfo=None)
 
 
 def _warn_of_new(ids: list[str], answers: int, total: int) -> None:
@@ -154,7 +136,8 @@ def _list_columns(history: Any) -> Columns:
     if not any(isinstance(value, str | date) for value in third):
         return columns | {"elapsed_ms": third}
     columns["days"] = [day_number("In a history, an answer's time", value) for value in third]
-    order = answer_order(pd.DataFrame({"timestamp": list(map(as_datetime, columns["days"]))}))
+    moments = pd.to_datetime(np.rint(np.multiply(columns["days"], DAY_MS)), unit="ms", utc=True)
+    order = answer_order(pd.DataFrame({"timestamp": moments}))
     return {name: [values[step] for step in order] for name, values in columns.items()}
 
 

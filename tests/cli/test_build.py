@@ -103,12 +103,22 @@ def test_a_shared_model_holds_no_name_path_cell_or_row(cli, tmp_path, flags):
     (logs / "secretbad.csv").write_text(f"{header}\nsecretann,q1,unit 1,secretcell,1700000000,")
     out = tmp_path / "model"
     arguments = ("build", *sorted(logs.iterdir()), *flags, "--skip-bad", "--out", out)
-    assert "secretcell" in cli(*arguments).out
+    assert "secretcell" in cli(*arguments, "--trajectories").out
     assert b"secret" not in unpacked(out)
-    assert cli(*arguments, "--no-trajectories", "--force").status == 0
+    assert cli(*arguments, "--force").status == 0
     stored = unpacked(out)
     assert b"unit 1" in stored and b"secret" not in stored and b"trajectories-" not in stored
     assert "secret".encode("utf-32-le") not in stored
+
+
+@pytest.mark.parametrize(("flags", "suite"), [([], "paper"), (["--course"], "course")])
+def test_build_and_validate_use_one_suite_and_name_it_first(cli, course, tmp_path, flags, suite):
+    log = tmp_path / "log.csv"
+    log.write_text("".join(course[0].read_text().splitlines(keepends=True)[:1500]))
+    arguments = (log, "--contents", course[1], *flags)
+    built, checked = cli("build", *arguments, "--out", tmp_path / "m"), cli("validate", *arguments)
+    assert f"suite: {suite}" in built.out.splitlines()[0]
+    assert f"suite: {suite}" in checked.out.splitlines()[0]
 
 
 def test_validate_checks_the_papers_model_too(cli, course):
@@ -133,7 +143,7 @@ def test_study_says_which_reward_table_is_wrong(cli, course, tmp_path):
 
 
 def test_a_model_without_trajectories_runs_its_other_tasks(cli, course, tmp_path):
-    build(*course, out=tmp_path / "m", features="prev_correct", trajectories=False)
+    build(*course, out=tmp_path / "m", features="prev_correct")
     bench = ("bench", "random", "--model", tmp_path / "m", "--seeds", 1, "--episodes", 2)
     assert cli(*bench, "--json").json["tasks"] == [
         f"custom-{kind}" for kind in ("behavior", "random", "medium")
@@ -160,6 +170,7 @@ def test_own_logs_go_through_build_make_and_bench(cli, course, tmp_path):
     assert summary["features"] == ["topic_fam", "correct_so_far"]
     assert cli(*arguments).refused("--force")
     options = ("--features", "SSL, prev_correct", "--rewards", "5,5,5,5,0,0,0,0", "--force")
+    options += ("--trajectories",)
     assert "prev_correct" in cli(*arguments, *options).out
 
     env = gym.make("EdNet/Custom-v0", model=str(out), students="strong")

@@ -54,6 +54,7 @@ def whole_features(folder):
 def test_build(cli, course, course_model, tmp_path):
     out = tmp_path / "model"
     arguments = ("build", course[0], "--contents", course[1], "--features", "ssl", "--out", out)
+    arguments += ("--trajectories",)
     found = []
     for nth in count(1):
         shutil.rmtree(out, ignore_errors=True)

@@ -1,7 +1,8 @@
 """`Tutor` and `recommend` toward an exam, on a Review model. All logs are generated."""
 
 import csv
-from datetime import date, datetime, timedelta
+import time
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -51,8 +52,10 @@ def test_every_way_in_gives_the_same_questions_for_today(cli, cards):
     for advice in expected:
         assert advice.p_correct == tutor.predict(own, advice.question_id, today=TODAY)
         record = own.correct[own.question_id == advice.question_id]
-        cited = {0: "Never asked", 1: "once"}.get(len(record), f"{record.sum()} of {len(record)}")
-        assert cited in advice.reason
+        if len(record):
+            assert ("right" if record.iloc[-1] else "wrong") in advice.reason
+        else:
+            assert f"{own.correct.sum()} of {len(own)} correct" in advice.reason
 
 
 def test_the_chance_now_fades_and_today_is_the_default(cards):
@@ -66,7 +69,7 @@ def test_the_chance_now_fades_and_today_is_the_default(cards):
 
 def test_todays_file_comes_back_as_a_dated_log(cli, cards, tmp_path):
     (model, log, _), out, page = cards, tmp_path / "today.csv", tmp_path / "class.html"
-    assert "Chance now" in cli("recommend", model, log, *DAYS).out
+    assert "Chance correct" in cli("recommend", model, log, *DAYS).out
     assert (
         cli("recommend", model, log, *DAYS, "--count", 3, "--out", out, "--page", page).status == 0
     )
@@ -79,7 +82,7 @@ def test_todays_file_comes_back_as_a_dated_log(cli, cards, tmp_path):
     rows = cli("recommend", model, log, out, *following).json["students"]
     reasons = {(row["student_id"], row["question_id"]): row["reason"] for row in rows}
     for key in zip(served.student_id, served.question_id, strict=True):
-        assert "correctly, 1 day ago" in reasons[key]
+        assert "right 1 day ago" in reasons[key]
 
 
 def test_what_cannot_be_planned_is_refused_with_its_cause(cli, cards, tmp_path):
@@ -95,3 +98,33 @@ def test_what_cannot_be_planned_is_refused_with_its_cause(cli, cards, tmp_path):
         assert cli("recommend", model, tmp_path / "log.csv", *DAYS).refused("date of every answer")
     with pytest.raises(EdNetError, match="date of every answer"):
         Tutor(model).next_question([("card 3", True)], exam=EXAM, today=TODAY)
+
+
+@pytest.fixture(params=["Pacific/Auckland", "America/Los_Angeles"])
+def far_from_utc(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", request.param)
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def test_now_is_now_in_any_time_zone(cli, cards, tmp_path, far_from_utc):
+    model, log, out = cards[0], tmp_path / "log.csv", tmp_path / "today.csv"
+    tutor, then = Tutor(model), datetime.now(UTC).replace(microsecond=0) - timedelta(minutes=1)
+    local = then.astimezone().replace(tzinfo=None)
+    # Both of these moments state their offset, so no time zone can change the answer.
+    expected = tutor.predict([("card 3", False, then)], "card 3", today=then + timedelta(minutes=1))
+    hours_later = tutor.predict([("card 3", False, then)], "card 3", today=then + timedelta(0.3))
+    assert expected > hours_later + 0.02
+
+    for stamp in (then, local, pd.Timestamp(local), str(local)):
+        assert tutor.predict([("card 3", False, stamp)], "card 3") == pytest.approx(expected, 2e-3)
+    for stamp in (then.isoformat(), local, int(then.timestamp())):
+        log.write_text(f"student_id,question_id,part,correct,timestamp\na,card 3,French,0,{stamp}")
+        assert tutor.predict(read_logs(log), "card 3") == pytest.approx(expected, 2e-3)
+        arguments = ("recommend", model, log, "--exam", date.today(), "--count", 30, "--out", out)
+        assert cli(*arguments).status == 0
+        row = pd.read_csv(out).set_index("question_id").loc["card 3"]
+        assert row.p_correct == pytest.approx(expected, 3e-3)
+        assert row.timestamp == str(date.today()) and "within the last day" in row.reason

@@ -3,14 +3,14 @@
 import csv
 import re
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ednet_gym import load_dataset, load_mdp, ope, policy_iteration, policy_value, read_logs
-from ednet_gym.tutor import Tutor, classroom
-from scripts.tutor_figures import SimulatedClass
+from ednet_gym.tutor import Tutor
 from tests.tutor.made_up import parameters, save
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "v2"
@@ -107,6 +107,7 @@ def test_ids_stay_text_in_a_spreadsheet_and_read_back_the_same(cli, tmp_path):
     written = enter_answers(out)
     cells = {row[name] for row in written for name in ("student_id", "question_id", "part")}
     assert {cell for cell in cells if not cell.startswith("'")} == {"7", 'Zoë "Z", jr'}
+    assert not [row for row in written if row["reason"].startswith(tuple("=+-@"))]
     read = read_logs(out)
     assert list(zip(read.student_id, read.item_id, read.part, strict=True)) == served
     assert sorted(read.student_id) == sorted(students)
@@ -154,9 +155,6 @@ def test_a_week_of_questions_comes_back_as_a_log_in_its_order(cli, made_up, tmp_
     ]
     read = read_logs([log, out])
     assert read.item_id.tolist()[2:] == [row["question_id"] for row in served]
-    # Five correct answers pass one part, and leave one more to pass the other.
-    following = cli("recommend", made_up, log, out, "--json").json["students"]
-    assert all("one more correct answer" in row["reason"] for row in following)
 
 
 @pytest.mark.parametrize("with_catalog", [False, True])
@@ -174,40 +172,12 @@ def test_new_questions_lose_no_student(cli, made_up, tmp_path, with_catalog):
     ]
 
 
-def test_the_page_shows_who_needs_help_where(cli, tmp_path):
-    group, page = SimulatedClass.of(0, weak=True), tmp_path / "class.html"
-    tutor, markup = group.tutor(tmp_path), "<script>alert(1)</script>"
-    arguments = (
-        "recommend",
-        tmp_path / "c",
-        tmp_path / "c.csv",
-        "--student",
-        markup,
-        "--page",
-        page,
-    )
+def test_users_text_stays_text_on_the_page_and_an_edited_page_is_kept(cli, made_up, tmp_path):
+    page, markup = tmp_path / "class.html", "<script>alert(1)</script>"
+    arguments = ("recommend", made_up, "--student", markup, "--page", page)
     assert cli(*arguments).status == 0
     html = page.read_text("utf-8")
     assert "<script" not in html and "&lt;script&gt;alert(1)" in html
-
-    named = {
-        (int(student), int(part))
-        for part, section in re.findall(r"<h3><bdi>unit (\d)(.*?)</section>", html, re.DOTALL)
-        for student in re.findall(r"<li><bdi>s(\d+)", section)
-    }
-    weak = set(enumerate(group.weak_parts.tolist()))
-    assert len(named & weak) >= 28 and len(named - weak) <= 12
-
-    row = html.partition('<th scope="row"><bdi>s7<')[2].partition("</tr>")[0]
-    for part, shown in enumerate(re.findall(r"(\d+)% <small>(\d+) of (\d+)", row)):
-        questions = [f"q{item}" for item in range(part, 200, 5)]
-        record = [correct for question, correct in group.histories[7] if question in questions]
-        probability = np.mean(
-            [tutor.predict(group.histories[7], question) for question in questions]
-        )
-        assert tuple(map(int, shown)) == (round(100 * probability), sum(record), len(record))
-    assert part == 4
-
     page.write_text(html + "My notes", "utf-8")
     assert cli(*arguments).refused("has been changed")
 
@@ -215,10 +185,11 @@ def test_the_page_shows_who_needs_help_where(cli, tmp_path):
 def test_a_page_too_large_is_refused_and_one_without_answers_is_not(
     cli, made_up, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(classroom, "MAX_CELLS", 1)
+    monkeypatch.setattr("ednet_gym.tutor.page.MAX_CELLS", 2)
     log, page, out = tmp_path / "log.csv", tmp_path / "class.html", tmp_path / "next.csv"
     log.write_text("student_id,question_id,correct\na,p1-l1-0,0\na,p2-l1-0,0\n")
-    assert cli("recommend", made_up, log, "--page", page, "--out", out).refused("one class")
+    arguments = ("recommend", made_up, log, "--student", "b", "--page", page, "--out", out)
+    assert cli(*arguments).refused("one class")
     assert not page.exists() and not out.exists()
     assert cli("recommend", made_up, "--student", "a", "--page", page).status == 0
 
@@ -251,8 +222,14 @@ def serve(cli, model, students, rounds, explore, answer, *options):
 
 
 def assert_logged_as_served(data, mdp, served):
-    assert data.propensities.tolist() == [float(row["propensity"]) for row in served]
-    assert mdp.action_levels[data.actions].tolist() == [int(row["level"]) for row in served]
+    """A model stores its students in a shuffled order, so the episodes are compared as a set."""
+    expected, logged = defaultdict(list), defaultdict(list)
+    for row in served:
+        expected[row["student_id"]].append((int(row["level"]), float(row["propensity"])))
+    levels = mdp.action_levels[data.actions]
+    for episode, *step in zip(data.episodes, levels, data.propensities, strict=True):
+        logged[episode].append(tuple(step))
+    assert sorted(logged.values()) == sorted(expected.values())
 
 
 def test_the_whole_loop_on_a_course_finds_the_true_value(cli, made_up, tmp_path):
@@ -280,7 +257,10 @@ def test_the_whole_loop_on_a_course_finds_the_true_value(cli, made_up, tmp_path)
     np.save(tmp_path / "target.npy", target)
     policy = ("--policy", tmp_path / "target.npy")
     files, served = serve(cli, made_up, kinds, rounds, 0.4, answer, *policy)
-    assert cli("build", *files, "--course", "--out", tmp_path / "refitted").status == 0
+    assert (
+        cli("build", *files, "--course", "--trajectories", "--out", tmp_path / "refitted").status
+        == 0
+    )
     data = load_dataset("logged", model=tmp_path / "refitted")
     assert_logged_as_served(data, truth, served)
 
@@ -305,7 +285,7 @@ def test_the_whole_loop_on_the_papers_kind_finds_the_true_value(cli, tmp_path):
         for n, drawn in enumerate(random.random(4))
     ]
     save_rows(tmp_path / "first.csv", rows)
-    options = ("--features", "prev_correct", "--min-support", 1, "--out")
+    options = ("--features", "prev_correct", "--min-support", 1, "--trajectories", "--out")
     assert cli("build", tmp_path / "first.csv", *options, tmp_path / "first").status == 0
     np.save(tmp_path / "easiest.npy", np.full(load_mdp(tmp_path / "first").n_states, 1))
     # The class that is served is another: its two easiest questions have changed places.
@@ -329,5 +309,5 @@ def test_the_whole_loop_on_the_papers_kind_finds_the_true_value(cli, tmp_path):
 
 def test_a_student_who_gets_fewer_questions_than_asked_is_counted(cli, made_up):
     new = ("recommend", made_up, "--student", "a")
-    assert "1 student, who got fewer than 1,000" in cli(*new, "--count", 1000).out
+    assert "1 student got fewer than 1,000" in cli(*new, "--count", 1000).out
     assert "fewer" not in cli(*new, "--count", 2).out

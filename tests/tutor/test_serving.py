@@ -114,13 +114,11 @@ def test_bad_arguments_are_refused(tutor):
 
 def test_unseen_questions_come_first_and_then_the_one_seen_longest_ago(folder):
     tutor = Tutor(folder, policy=np.full(load_mdp(folder).n_states, 6))  # part 2 at level 3
-    history, repeats = [("p2-l3-1", False)], []
+    history = [("p2-l3-1", False)]
     for _ in range(5):
         advice = tutor.next_question(history)
         history.append((advice.question_id, False))
-        repeats.append("repeat" in advice.reason)
     assert [question for question, _ in history] == [f"p2-l3-{n}" for n in (1, 0, 2, 1, 0, 2)]
-    assert repeats == [False, False, True, True, True]
 
 
 def test_the_propensity_is_how_often_the_part_and_level_are_served(tutor):

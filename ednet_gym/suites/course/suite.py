@@ -30,8 +30,8 @@ class CourseSuite(TabularSuite):
     }
     options = ("parts", "unavailable")
     hundred = "a tutor who is told each student's type"
-    tour = ("students", "tutors", "narrow")
-    tour_agents = ("behavior-cloning", "policy-iteration", "pessimistic", "mastery-rule")
+    tour = ("random", "tutors", "narrow")
+    tour_agents = ("random", "behavior-cloning", "policy-iteration", "pessimistic", "mastery-rule")
     agents = AGENTS
     max_unpacked_bytes = 120_000_000  # 35 tables of probabilities in 64-bit floats take 116 MB
 

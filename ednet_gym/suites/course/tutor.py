@@ -1,53 +1,49 @@
-"""Tutoring on a Course: infer the student's ability in each part, and plan to pass them all."""
+"""Tutoring with a Course model: estimate each topic, and give the weakest ones the most work."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ednet_gym.core.actions import CORRECT, LECTURE, LEVELS
+from ednet_gym.core.arrays import normalized
 from ednet_gym.core.model_folder import ModelFolder
 from ednet_gym.core.types import Array
 from ednet_gym.core.user_policies import policy_table
+from ednet_gym.suites.ability import Posterior
 from ednet_gym.suites.course.fit.abilities import (
     ABILITIES,
     EDNET_ABILITY_SD,
     EDNET_PART_SD,
     GRID,
     Abilities,
-    Posterior,
     fit_abilities,
 )
 from ednet_gym.suites.course.fit.estimation import ranked_easiness
 from ednet_gym.suites.course.model import Course
-from ednet_gym.suites.course.parameters import RUN_TO_PASS, Parameters
-from ednet_gym.suites.course.planning import PLANNED_PARTS, Standing, attempt_values
+from ednet_gym.suites.course.parameters import Parameters
+from ednet_gym.suites.course.standing import Standing
 from ednet_gym.suites.course.stored import (
     choose_parts,
     environment_parameters,
     read_parameters,
 )
-from ednet_gym.suites.guide import Choice, History, Request
+from ednet_gym.suites.guide import History, Plan, Request
 from ednet_gym.suites.question_bank import OWN_POLICY, QuestionBank, Worksheet
+from ednet_gym.suites.topics import WITHIN_REACH, Topics
 
-# The Course pays so much for a hard pass that its optimum would wait out long runs of failure.
-_HOPELESS = 0.4  # a level with a lower probability is served only if the part has none easier
+_NEW_TOPICS = 3  # how many topics without an answer are open at once, in the course's order
+_PASSED = "This student has passed every topic, so your own policy has nothing left to ask."
 
-_WHY_BY_RUN_LENGTH = (
-    "because three correct answers in a row pass the part, and this level best balances challenge "
-    "against this student's chance of getting them",
-    "because two more correct answers in a row pass the part",
-    "because one more correct answer passes the part",
-)
-_WHY_WEAKEST = "because, of the coming parts still to pass, this student finds it hardest"
-_WHY_TO_CONTINUE = "to follow the question before, as three correct answers in a row pass the part"
+Draw = tuple[int, float, str]  # a question, its propensity, and the reason for it
 
 
 class CourseGuide:
-    """Answers in every part inform the abilities. Only those in the parts taught move the state."""
+    """Teaches the chosen parts. A student's answers in the other parts still inform it."""
 
     timed = False
 
@@ -72,18 +68,17 @@ class CourseGuide:
         parts = folder.settings["parts"] if parts is None else parts
         taught = names if parts is None else choose_parts(parameters, parts).part_names
         self._taught = np.array([names.index(name) for name in taught])
-        self._numbers = np.zeros(len(names), dtype=int)  # of each part among those taught, from 1
+        self._numbers = np.zeros(len(names), dtype=int)  # each taught part's number, from 1
         self._numbers[self._taught] = np.arange(1, len(taught) + 1)
         self._is_taught = (self._numbers > 0).repeat(LEVELS)
+        self._topics = self._taught[bank.sizes[self._taught].any(axis=1)]  # those with questions
 
-        # Both of these have a value for each ability of the grid, on their last axis.
-        abilities = parameters.ability - _mean_ability(group)
-        self._p_leave = np.array([np.interp(GRID, abilities, p) for p in parameters.p_leave().T])
-        p_correct = np.zeros((len(bank.items), len(GRID)))
-        for slot in np.flatnonzero(bank.stocked):
-            p_correct[slot] = self._abilities.p_correct(np.array(bank.items[slot])).mean(axis=0)
-        lengths = np.arange(1, RUN_TO_PASS + 1)[:, None, None, None]
-        self._streaks = p_correct.reshape(-1, LEVELS, len(GRID)) ** lengths
+        # The mean chance of a correct answer, by topic, level and ability.
+        by_slot = np.zeros((len(bank.items), len(GRID)))
+        for slot in np.flatnonzero(bank.sizes):
+            by_slot[slot] = self._abilities.p_correct(np.array(bank.items[slot])).mean(axis=0)
+        self._level_chances = by_slot.reshape(-1, LEVELS, len(GRID))[self._topics]
+        self._level_shares = normalized(bank.sizes[self._topics])
 
     def state(self, history: History) -> int:
         return int(self._environment.rules.index(self._standing(history).features))
@@ -91,64 +86,69 @@ class CourseGuide:
     def p_correct(self, history: History, items: Array, now: float) -> Array:
         return self._p_correct(self._posterior(history), items)
 
-    def choose(self, history: History, request: Request) -> list[Choice]:
-        """Runs that would each pass a part: first the plan's, and then the weakest parts'.
+    def plan(self, history: History, request: Request) -> Plan:
+        posterior = self._posterior(history)
+        by_level = np.einsum("tla,ta->tl", self._level_chances, posterior.in_topics(self._topics))
+        chances = (by_level * self._level_shares).sum(axis=1)
+        topics = Topics.with_record(
+            self.catalog, self._topics, chances, history.items, history.outcomes
+        )
+        sheet = Worksheet(self._bank, history, request)
+        if self._policy is None:
+            draws = self._from_estimate(sheet, topics, by_level)
+        else:
+            draws = self._from_policy(sheet, self._policy, self._standing(history))
+        questions = []
+        for item, propensity, reason in islice(draws, request.count):
+            p_correct = self._p_correct(posterior, np.array([item]))[0]
+            questions.append(self._bank.advice(item, p_correct, propensity, reason))
+        return Plan(topics, questions) if self._policy is None else Plan(topics, questions, _PASSED)
 
-        The plan leaves the weakest part for last, and a week's work would then never reach it.
+    def _from_estimate(self, sheet: Worksheet, topics: Topics, by_level: Array) -> Iterator[Draw]:
+        """Share the questions among the unmastered topics, in proportion to their need.
+
+        Every topic in which the student needs help gets one question before any gets a second.
         """
-        start = self._standing(history)
-        if all(start.passed):
-            return []
-        posterior, sheet = self._posterior(history), Worksheet(self._bank, history, request)
+        given = np.zeros(len(self._numbers), dtype=int)  # questions so far, by part
+        while True:
+            available = sheet.available.reshape(-1, LEVELS)[topics.parts]
+            is_open = available.any(axis=1) & ~topics.mastered
+            is_new = is_open & (topics.answers == 0)
+            is_open &= ~is_new | (is_new.cumsum() <= _NEW_TOPICS)
+            if not is_open.any():
+                return
+            is_waiting = is_open & topics.needs_help & (given[topics.parts] == 0)
+            candidates = is_waiting if is_waiting.any() else is_open
+            topic = int((candidates * topics.needs / (1 + given[topics.parts])).argmax())
+
+            levels = np.flatnonzero(available[topic])
+            within_reach = levels[by_level[topic, levels] >= WITHIN_REACH]
+            level = within_reach[-1] if len(within_reach) else levels[0]
+
+            weights = np.zeros(len(sheet.available))
+            weights[LEVELS * topics.parts[topic] + level] = 1
+            drawn = sheet.draw(weights, sheet.available & self._is_taught, topics.reason(topic))
+            given[self._bank.slots[drawn[0]] // LEVELS] += 1
+            yield drawn
+
+    def _from_policy(self, sheet: Worksheet, policy: Array, start: Standing) -> Iterator[Draw]:
+        """Ask what the user's policy would ask if each answer before were correct."""
         standing = replace(start, passed=start.passed.copy())
-        choices: list[Choice] = []
-        while len(choices) < request.count:
-            is_later = standing.passed != start.passed
-            weights = self._weights(standing, posterior, sheet, weakest=is_later)
-            if not weights.any():
-                if not is_later:
-                    break
-                standing = Standing(start.passed.copy())  # a second attempt at each open part
-                continue
-            if self._policy is not None:
-                why = OWN_POLICY
-            elif self._numbers[weights.argmax() // LEVELS] == standing.run_part:
-                why = _WHY_TO_CONTINUE if choices else _WHY_BY_RUN_LENGTH[standing.run_length]
+        while not all(start.passed):
+            weights = np.zeros((len(self._numbers), LEVELS))
+            if not all(standing.passed):
+                state = self._environment.rules.index(standing.features)
+                weights[self._taught] = policy[state].reshape(-1, LEVELS)
+            weights = sheet.onto_available(weights.ravel())
+            if weights.any():
+                drawn = sheet.draw(weights, sheet.available & self._is_taught, OWN_POLICY)
+                part, level = divmod(int(self._bank.slots[drawn[0]]), LEVELS)
+                standing.record(int(self._numbers[part]), level + 1, True)
+                yield drawn
+            elif standing.passed != start.passed:
+                standing = Standing(start.passed.copy())  # try the unpassed parts once more
             else:
-                why = _WHY_WEAKEST if is_later else _WHY_BY_RUN_LENGTH[0]
-            item, propensity, why = sheet.draw(weights, sheet.available & self._is_taught, why)
-            p_correct = float(self._p_correct(posterior, np.array([item]))[0])
-            choices.append(sheet.choice(item, propensity, why, p_correct))
-            part, level = divmod(int(self._bank.slots[item]), LEVELS)
-            standing.record(int(self._numbers[part]), level + 1, True)
-        return choices
-
-    def _weights(
-        self, standing: Standing, posterior: Posterior, sheet: Worksheet, weakest: bool
-    ) -> Array:
-        """The policy's weight for each slot. All are 0 if it has nothing left to ask."""
-        weights = np.zeros((len(self._numbers), LEVELS))
-        if self._policy is not None and not all(standing.passed):
-            state = self._environment.rules.index(standing.features)
-            weights[self._taught] = self._policy[state].reshape(-1, LEVELS)
-            return sheet.onto_available(weights.ravel())
-
-        available = sheet.available.reshape(-1, LEVELS)
-        is_open = available[self._taught].any(axis=1) & np.logical_not(standing.passed)
-        parts = self._taught[is_open][:PLANNED_PARTS]
-        if len(parts):
-            streaks = np.einsum("npla,pa->npl", self._streaks[:, parts], posterior.in_parts(parts))
-            servable = available[parts] & (streaks[0] >= _HOPELESS)
-            servable[np.arange(len(parts)), available[parts].argmax(axis=1)] = True  # the easiest
-            run_lengths = (self._numbers[parts] == standing.run_part) * standing.run_length
-            p_leave = self._p_leave @ posterior.general
-            values = attempt_values(streaks * servable, p_leave, run_lengths, standing.run_level)
-            if weakest:
-                average = streaks[0].sum(axis=1) / np.count_nonzero(streaks[0], axis=1)
-                servable[np.arange(len(parts)) != average.argmin()] = False
-            best, level = divmod(int(np.where(servable, values, -1).argmax()), LEVELS)
-            weights[parts[best], level] = 1
-        return weights.ravel()
+                return
 
     def _posterior(self, history: History) -> Posterior:
         answered = history.outcomes != LECTURE
@@ -156,11 +156,11 @@ class CourseGuide:
         return self._abilities.posterior(items, self._bank.slots[items] // LEVELS, correct)
 
     def _p_correct(self, posterior: Posterior, items: Array) -> Array:
-        abilities = posterior.in_parts(self._bank.slots[items] // LEVELS)
+        abilities = posterior.in_topics(self._bank.slots[items] // LEVELS)
         return (abilities * self._abilities.p_correct(items)).sum(axis=1)
 
     def _standing(self, history: History) -> Standing:
-        """In the course of the parts taught, which numbers them in its own order."""
+        """Replay the history under the Course's rules, counting only the parts that are taught."""
         answered = history.outcomes != LECTURE
         parts, levels = np.divmod(self._bank.slots[history.items[answered]], LEVELS)
         standing = Standing([False] * len(self._taught))
@@ -172,12 +172,12 @@ class CourseGuide:
 
     @cached_property
     def _environment(self) -> Course:
-        """On first use: only `state` and a user's policy need it, and it takes few parts."""
+        """Only `state` and a user's policy need this, so a long course works without it."""
         return Course(environment_parameters(self._folder, self._parts))
 
 
 def abilities_beside(parameters: Parameters) -> Path:
-    """Where the bundled Course has its abilities, since its folder is frozen."""
+    """The file with the bundled Course's abilities. It lies outside the model's frozen folder."""
     return Path(__file__).with_name(f"abilities-{parameters.fingerprint[:16]}.npz")
 
 
@@ -197,7 +197,7 @@ def _abilities(folder: ModelFolder, parameters: Parameters, slots: Array) -> Abi
 
 
 def _of_group(abilities: Abilities, everyone: Parameters, group: Parameters) -> Abilities:
-    """Narrowed to the strong or the weak types."""
+    """Narrow the model to the strong or the weak students."""
     spread = float(np.sqrt(np.cov(group.ability, aweights=group.shares, ddof=0)))
     easiness = abilities.easiness + _mean_ability(group) - _mean_ability(everyone)
     return replace(abilities, ability_sd=max(spread, EDNET_PART_SD), easiness=easiness)

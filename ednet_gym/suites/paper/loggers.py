@@ -54,21 +54,28 @@ def medium_policy(mdp: MDP) -> Array:
     return candidates[np.abs(scores - MEDIUM_SCORE).argmin()]
 
 
-def estimated_policy(mdp: MDP) -> Array:
-    """The model's behavior policy, making room for logged actions that it does not offer."""
-    unoffered = np.where(mdp.available, 0, normalized(mdp.support))
-    return unoffered + mdp.behavior * (1 - unoffered.sum(axis=1, keepdims=True))
+def estimated_policy(mdp: MDP, states: Array, actions: Array) -> Array:
+    """Estimate the policy that took these actions, even those that the model does not offer.
+
+    The model's own behavior leaves out the steps that few students took, so they are added back.
+    """
+    counts = np.zeros_like(mdp.support)
+    np.add.at(counts, (states, actions), 1)
+    behavior = normalized(mdp.tables.behavior_weights + (counts - mdp.support) * mdp.available)
+    unoffered = np.where(mdp.available, 0, normalized(counts))
+    return unoffered + behavior * (1 - unoffered.sum(axis=1, keepdims=True))
 
 
 def replay_steps(mdp: MDP, stored: dict[str, Array]) -> Episodes:
-    """From the trajectories that `build` stores."""
+    """Turn the trajectories that `build` stores into episodes."""
     lengths = np.diff(stored["offsets"])
     actions, next_states, outcomes = (
         stored[name] for name in ("actions", "next_states", "outcomes")
     )
     propensities = stored.get("propensities")
     if propensities is None:
-        propensities = estimated_policy(mdp)[earlier_states(next_states, lengths), actions]
+        states = earlier_states(next_states, lengths)
+        propensities = estimated_policy(mdp, states, actions)[states, actions]
     rewards, never = mdp.payouts[actions, outcomes], np.zeros(len(actions), dtype=bool)
     return Episodes(lengths, actions, outcomes, rewards, never, propensities, next_states)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ednet_gym.core.actions import CORRECT, LECTURE
+from ednet_gym.core.actions import CORRECT, LECTURE, LEVELS
 from ednet_gym.core.arrays import row_numbers
 from ednet_gym.core.errors import EdNetError, option
 from ednet_gym.core.model_folder import ModelFolder
@@ -15,16 +15,17 @@ from ednet_gym.core.types import Array
 from ednet_gym.core.user_policies import policy_table
 from ednet_gym.logs import Steps
 from ednet_gym.suites.difficulty import bin_of
-from ednet_gym.suites.guide import Choice, History, Request
+from ednet_gym.suites.guide import Advice, History, Plan, Request
 from ednet_gym.suites.paper.fit.features import FEATURES, Cohort, can_supply
 from ednet_gym.suites.question_bank import LEARNED, OWN_POLICY, QuestionBank, Worksheet
+from ednet_gym.suites.topics import Topics
 
-_NO_QUESTION = "at random, because this tutor's policy asks for no question that it can serve"
-_CLOSEST = ", judging by the most similar students that the model knows"
+_NO_QUESTION = "This question was chosen at random, since your policy asks for none that exists."
+_CLOSEST = "Your own policy chose this question for the most similar students that the model knows."
 
 
 class PaperGuide:
-    """It has no policy of its own, since this model's optimum does not teach."""
+    """Serves only a policy that the user gives, because this model's optimum does not teach."""
 
     timed = False
 
@@ -49,7 +50,7 @@ class PaperGuide:
         self._edges = folder.provenance["bin_edges"]
         self._learned = folder.arrays(LEARNED) if folder.has(LEARNED) else {}
         self._logged_steps = mdp.support.sum(axis=1)
-        self._actions = np.flatnonzero(mdp.action_levels > 0)  # of each slot; the rest are lectures
+        self._actions = np.flatnonzero(mdp.action_levels > 0)  # one for each slot
         self._policy = mdp.executed(policy_table(policy, mdp))
 
     def state(self, history: History) -> int:
@@ -58,34 +59,35 @@ class PaperGuide:
     def p_correct(self, history: History, items: Array, now: float) -> Array:
         return self._p_correct(self.state(history))[self._bank.slots[items]]
 
-    def choose(self, history: History, request: Request) -> list[Choice]:
-        """Each question is the one that would follow correct answers to those before it."""
+    def plan(self, history: History, request: Request) -> Plan:
+        p_correct, sizes = self._p_correct(self.state(history)), self._bank.sizes
+        parts = np.flatnonzero(sizes.any(axis=1))
+        chances = np.average(p_correct.reshape(-1, LEVELS)[parts], axis=1, weights=sizes[parts])
+        topics = Topics.with_record(self.catalog, parts, chances, history.items, history.outcomes)
+
+        # Each question is the one that would follow correct answers to those before it.
         sheet = Worksheet(self._bank, history, request)
-        choices: list[Choice] = []
-        while len(choices) < request.count and sheet.available.any():
+        questions: list[Advice] = []
+        while len(questions) < request.count and sheet.available.any():
             state, is_exact = self._closest_state(history)
-            if not choices:
-                p_correct = self._p_correct(state)
             allowed = self._mdp.available[state, self._actions] & sheet.available
             if not allowed.any():  # the logs show only lectures in this state
                 allowed = sheet.available
-            weights, why = sheet.onto_available(self._policy[state, self._actions]), OWN_POLICY
+            weights = sheet.onto_available(self._policy[state, self._actions])
+            reason = OWN_POLICY if is_exact else _CLOSEST
             if not weights.any():
-                weights, why = allowed, _NO_QUESTION
-            item, propensity, why = sheet.draw(
-                weights, allowed, why if is_exact else why + _CLOSEST
-            )
-            choices.append(
-                sheet.choice(item, propensity, why, float(p_correct[self._bank.slots[item]]))
-            )
+                weights, reason = allowed, _NO_QUESTION
+            item, propensity, reason = sheet.draw(weights, allowed, reason)
+            chance = p_correct[self._bank.slots[item]]
+            questions.append(self._bank.advice(item, chance, propensity, reason))
             history = _after_correct(history, item)
-        return choices
+        return Plan(topics, questions)
 
     def _closest_state(self, history: History) -> tuple[int, bool]:
-        """The state, and whether it is exactly the history's.
+        """Find the model's closest state, and say whether it matches the history exactly.
 
-        It is the one whose bins differ least, in sum, over the features that the history shows.
-        Of several, it is the one with the most logged steps.
+        The distance is the sum of the differences between bins, over the features that the
+        history shows. The state with the most logged steps wins a tie.
         """
         if not len(history.items):
             return 0, True
@@ -103,7 +105,7 @@ class PaperGuide:
         return state, all(shown) and distances[state] == 0
 
     def _p_correct(self, state: int) -> Array:
-        """As the environment answers. Where it has no figure, the average of all logged answers."""
+        """The chance in each slot. An action that this state lacks gets its mean over states."""
         joint, n_actions = self._mdp.joint, self._mdp.n_actions
         offsets = joint.offsets[state * n_actions : (state + 1) * n_actions + 1]
         entries = slice(offsets[0], offsets[-1])
@@ -113,7 +115,7 @@ class PaperGuide:
         return np.where(self._mdp.available[state], probabilities, average)[self._actions]
 
     def _steps(self, history: History) -> Steps:
-        """Fitting averages over the answers that have a time, so one such answer is enough."""
+        """Turn a history into logs. One timed answer is enough for the mean answer time."""
         is_timed = ~np.isnan(history.elapsed_ms[history.outcomes != LECTURE])
         return Steps(
             catalog=self.catalog,
@@ -132,7 +134,7 @@ class PaperGuide:
 
 
 def _after_correct(history: History, item: int) -> History:
-    """With one more answer, of which nothing else is known."""
+    """Add a correct answer to this question, with no time or other detail."""
     step = {"items": item, "outcomes": CORRECT}
     names = [field.name for field in fields(history)]
     return History(*(np.append(getattr(history, name), step.get(name, np.nan)) for name in names))

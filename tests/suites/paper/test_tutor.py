@@ -47,12 +47,13 @@ def student_frame(steps, student):
 @pytest.mark.parametrize("first", range(0, len(FEATURES), 2))
 def test_every_prefix_has_the_state_that_fitting_gave_it(first, tmp_path):
     steps, features = random_steps(1, students=25, length=40), list(FEATURES)[first : first + 2]
-    PaperFitter(features=features, min_support=1).build(steps, tmp_path / "m")
+    PaperFitter(features=features, min_support=1).build(steps, tmp_path / "m", trajectories=True)
     tutor, logged = tutor_of(tmp_path / "m"), load_dataset("logged", model=tmp_path / "m")
     frames = [student_frame(steps, student) for student in range(6)]
-    states = [tutor.state(frame[:done]) for frame in frames for done in range(len(frame))]
-    assert states == logged.states[: len(states)].tolist()
-    assert len(set(states)) > 3
+    paths = [[tutor.state(frame[:done]) for done in range(len(frame))] for frame in frames]
+    stored = [logged.states[logged.episodes == n].tolist() for n in range(logged.n_episodes)]
+    assert all(path in stored for path in paths)
+    assert len({state for path in paths for state in path}) > 3
 
 
 def test_real_students_have_the_states_that_fitted_the_bundled_model(ednet_dir, sample_steps):

@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from ednet_gym import EdNetError
 from ednet_gym.suites.guide import History, Request
 from ednet_gym.suites.review.memory import ReviewParameters
 from ednet_gym.suites.review.stored import Bank
-from ednet_gym.suites.review.tutor import ReviewGuide
+from ednet_gym.suites.review.tutor import TOPIC_SD, ReviewGuide
 from tests.suites.review.oracle import PlainStudent, prior_of
 
 PARAMETERS = ReviewParameters(1.2, 0.75, 1.7, 1.2, 3.4, 0.1, 0.7)
@@ -24,15 +25,19 @@ def history_of(answers):
 
 def choose(answers, count=4, now=10.0, exam=30.0, is_syllabus=True, explore=0.0):
     request = Request(count, explore, np.random.default_rng(0), now, exam)
-    return ReviewGuide(BANK, (0, 1), is_syllabus).choose(history_of(answers), request)
+    return ReviewGuide(BANK, (0, 1), is_syllabus).plan(history_of(answers), request).questions
 
 
-def test_forecasts_are_those_of_students_sampled_and_weighted_by_their_answers():
+@pytest.mark.parametrize("terms", [{}, {"decay": 0.25, "lapse": 0.3, "link": 1.0}])
+def test_forecasts_are_those_of_students_sampled_and_weighted_by_their_answers(terms):
+    parameters, topics = replace(PARAMETERS, **terms), np.array([0, 0, 1, 0])
     random, totals, total = np.random.default_rng(0), np.zeros((4, 3)), 0.0
-    for _ in range(6000):
-        ability, z = random.normal(0.1, 0.7), random.normal(0, 1.2, 4)
-        priors = [prior_of(PARAMETERS, ability, *pair) for pair in zip(EASINESS, z, strict=True)]
-        student, weight = PlainStudent(PARAMETERS, priors, 1.7 * random.lognormal(0, 1.2)), 1.0
+    for _ in range(8000):
+        offsets = TOPIC_SD * random.standard_t(4, 2) / 2**0.5
+        abilities, z = random.normal(0.1, 0.7) + offsets[topics], random.normal(0, 1.2, 4)
+        priors = [prior_of(parameters, *one) for one in zip(abilities, EASINESS, z, strict=True)]
+        stability = 1.7 * random.lognormal(0, 1.2) * np.exp(parameters.link * z / 1.2)
+        student, weight = PlainStudent(parameters, priors, stability), 1.0
         for question, correct, day in ANSWERS:
             p = student.probability(question, day)
             weight *= p if correct else 1 - p
@@ -47,37 +52,46 @@ def test_forecasts_are_those_of_students_sampled_and_weighted_by_their_answers()
                 asked += probability * after.probability(question, 30)
             totals[question] += weight * np.array([p, student.probability(question, 30), asked])
 
-    expected = totals / total
-    choices = choose(ANSWERS)
-    assert [one.item for one in choices] == np.argsort(expected[:, 1] - expected[:, 2]).tolist()
-    for choice in choices:
-        now, without, asked = expected[choice.item]
-        cited = [int(word.strip("%.")) / 100 for word in choice.reason.split() if "%" in word]
-        assert choice.p_correct == pytest.approx(now, abs=0.01)
-        assert cited == pytest.approx([without, asked], abs=0.015)
+    now, unasked, asked = (totals / total).T
+    bank = replace(BANK, parameters=parameters, parts=topics + 1, part_names=("x", "y"))
+    guide = ReviewGuide(bank, (0, 1), is_syllabus=True)
+    forecast = guide.forecast(guide.belief(history_of(ANSWERS)), 10, 30)
+    assert forecast.now == pytest.approx(now, abs=0.012)
+    assert forecast.gain == pytest.approx(asked - unasked, abs=0.004)
 
 
 def test_reasons_cite_the_students_own_record():
-    records = {one.item: one.reason.split(";")[0] for one in choose(ANSWERS)}
-    assert records == {
-        0: "Answered correctly 2 of 3 times, and last correctly, 4 days ago",
-        1: "Answered correctly 1 of 2 times, and last wrongly, 3 days ago",
-        2: "Answered once, wrongly, 7 days ago",
-        3: "Never asked",
+    assert {one.question_id: one.reason for one in choose(ANSWERS)} == {
+        "a": "This student last got this question right 4 days ago.",
+        "b": "This student got this question wrong 3 days ago.",
+        "c": "This student got this question wrong 7 days ago.",
+        "d": "This student needs help with all: 3 of 6 correct.",
     }
 
 
 def test_a_question_just_answered_comes_last():
-    assert choose([*ANSWERS, (2, 0, 10.0)])[-1].item == 2
+    assert choose([*ANSWERS, (2, 0, 10.0)])[-1].question_id == "c"
 
 
 def test_a_bank_that_is_no_syllabus_only_fills_the_list_up():
-    assert choose([(1, 1, 9.9)], count=1)[0].item == 0
-    assert [one.item for one in choose([(1, 1, 9.9)], 2, is_syllabus=False)] == [1, 0]
+    assert choose([(1, 1, 9.9)], count=1)[0].question_id != "b"
+    assert choose([(1, 1, 9.9)], count=2, is_syllabus=False)[0].question_id == "b"
 
 
-def test_a_new_student_gets_the_hardest_questions_first():
-    assert [one.item for one in choose([], count=9)] == [0, 3, 2, 1]
+def test_a_new_student_starts_with_neither_the_hardest_question_nor_the_easiest():
+    order = [one.question_id for one in choose([], count=9)]
+    assert sorted(order) == list("abcd") and order[0] == "c"
+
+
+def test_cards_that_were_learned_are_mastered_until_they_fade():
+    days = enumerate([0, 1, 3, 8, 20])
+    learned = history_of([(card, n > 0, day) for n, day in days for card in range(4)])
+    guide = ReviewGuide(BANK, (0, 1), is_syllabus=True)
+    soon, later = (
+        guide.plan(learned, Request(1, 0, np.random.default_rng(0), now, now + 30)).topics
+        for now in (21, 5000)
+    )
+    assert soon.mastered.all() and not later.mastered.any()
 
 
 def test_a_very_long_history_stays_finite():

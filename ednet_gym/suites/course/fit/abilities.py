@@ -11,11 +11,12 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit, log_expit
 
 from ednet_gym.core.actions import CORRECT, LECTURE, LEVELS
 from ednet_gym.core.arrays import normalized, offsets_of, ranges
 from ednet_gym.core.types import Array
+from ednet_gym.suites.ability import AbilityPrior, Posterior, offset_weights
 
 ABILITIES = "abilities"  # the group of arrays in a model's folder
 GRID = np.linspace(-6, 6, 49)  # the abilities that a posterior is computed on
@@ -26,7 +27,6 @@ _MAX_STEPS = 500_000  # a larger log is fitted from a sample of its students
 _ROUNDS = 15
 _PRIOR_CASES = 3  # a spread's first guess counts as this many cases
 _CENTER_SD = 2.0  # of the prior on the mean, which is finite even if every answer is correct
-_TAILS = 4  # degrees of freedom of the offsets' first guess: a few students have a real gap
 _SHAPE_ANSWERS, _SHAPE_ROUNDS = 30_000, 30  # for the offsets' distribution
 _SHAPE_PRIOR_CASES = 5
 
@@ -51,7 +51,7 @@ class Abilities:
         cls, ability_sd: float, part_sd: float, easiness: Array, variance: Array
     ) -> "Abilities":
         """With offsets that follow a t distribution."""
-        offsets = softmax(-(_TAILS + 1) / 2 * np.log1p((GRID / part_sd) ** 2 / (_TAILS - 2)))
+        offsets = normalized(offset_weights(GRID, part_sd))
         return cls(ability_sd, offsets, easiness, variance)
 
     @classmethod
@@ -70,15 +70,9 @@ class Abilities:
         """A row an item, and a column for each ability of the grid."""
         return expit(self._logits(items))
 
-    def posterior(self, items: Array, parts: Array, correct: Array) -> "Posterior":
-        """After one student's answers to these items, which are in these parts."""
-        answered, likelihoods = self._likelihoods(items, parts, correct)
-        # Each part is evidence on the general ability, and gets its prior from all the others.
-        evidence = likelihoods @ self._given_general.T
-        general = self._general(np.log(evidence).sum(axis=0))
-        in_answered = (general / evidence) @ self._given_general * likelihoods
-        rows = np.concatenate([in_answered, general[None] @ self._given_general])
-        return Posterior(general, rows, {part: row for row, part in enumerate(answered.tolist())})
+    def posterior(self, items: Array, parts: Array, correct: Array) -> Posterior:
+        """Infer one student's abilities from their answers to these items, oldest first."""
+        return self._prior.posterior(parts, self._log_likelihoods[correct.astype(np.intp), items])
 
     def with_fitted_offsets(
         self, students: Array, items: Array, parts: Array, correct: Array
@@ -89,15 +83,15 @@ class Abilities:
         _, starts, owners = np.unique(pairs // n_parts, return_index=True, return_inverse=True)
         model = self
         for _ in range(_SHAPE_ROUNDS):
-            evidence = likelihoods @ model._given_general.T
+            evidence = likelihoods @ model._prior.given_general.T
             general = self._general(np.add.reduceat(np.log(evidence), starts))
-            joint = (general[owners] / evidence).T @ likelihoods * model._given_general
+            joint = (general[owners] / evidence).T @ likelihoods * model._prior.given_general
             counts = np.bincount(_OFFSET_PLACES.ravel(), joint.ravel())
             model = replace(self, offsets=normalized(counts + _SHAPE_PRIOR_CASES * self.offsets))
         return model
 
     def _general(self, log_evidence: Array) -> Array:
-        log_weights = log_evidence - 0.5 * (GRID / self.ability_sd) ** 2
+        log_weights = log_evidence + self._prior.log_general
         weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
         return weights / weights.sum(axis=-1, keepdims=True)
 
@@ -120,32 +114,29 @@ class Abilities:
         return log_expit(np.stack([-logits, logits]))
 
     @cached_property
-    def _given_general(self) -> Array:
-        """The distribution of an ability in a part (columns), given the general one (rows)."""
-        return normalized(self.offsets[_OFFSET_PLACES] + 1e-12)  # so that no record is impossible
-
-
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """What one student's answers say of their abilities, as distributions on the grid."""
-
-    general: Array
-    rows: Array  # one for each part with answers, and a last one for any other part
-    places: Mapping[int, int]  # of those parts among the rows
-
-    def in_parts(self, parts: Array) -> Array:
-        """A row for each of these parts."""
-        return self.rows.take([self.places.get(part, -1) for part in parts.tolist()], axis=0)
+    def _prior(self) -> AbilityPrior:
+        given_general = normalized(self.offsets[_OFFSET_PLACES] + 1e-12)  # no record is impossible
+        return AbilityPrior(GRID, -0.5 * (GRID / self.ability_sd) ** 2, given_general)
 
 
 def fit_abilities(
-    offsets: Array, items: Array, outcomes: Array, slots: Array, ranked: bool
+    offsets: Array,
+    items: Array,
+    outcomes: Array,
+    slots: Array,
+    ranked: bool,
+    hidden: Array | None = None,
 ) -> Abilities:
-    """By variational EM, updating the questions and the students in turn.
+    """Fit the model by variational EM, which updates the questions and the students in turn.
 
-    Student i has the steps from offsets[i] to offsets[i + 1]. `slots` has each
-    item's part and level as an action. With `ranked`, no question comes out easier than one of a
-    lower level in its part.
+    Args:
+        offsets: Student i has the steps from `offsets[i]` to `offsets[i + 1]`.
+        items: Each step's question.
+        outcomes: Each step's outcome.
+        slots: Each question's part and level, numbered as the Course's actions are.
+        ranked: Whether to make sure that no question is easier than one of a lower level.
+        hidden: Marks the questions whose own easiness must not be stored. They get the mean of
+            the other questions in their part.
     """
     is_sample = len(items) > _MAX_STEPS
     students, places = _sample(offsets, _MAX_STEPS)
@@ -173,15 +164,25 @@ def fit_abilities(
         questions.shift(abilities.center)
         abilities.shift(-abilities.center)
 
-    easiness = questions.means
+    easiness, variances = questions.means, questions.variances
+    if hidden is not None:
+        easiness[hidden] = _means_without(hidden, easiness, parts, questions.center)[hidden]
+        variances[hidden] = questions.member_sd**2
     if ranked:
         order = np.lexsort((-easiness, slots))
         for part in np.split(order, np.flatnonzero(np.diff(parts[order])) + 1):
-            easiness[part] = decreasing(easiness[part], 1 / questions.variances[part])
+            easiness[part] = decreasing(easiness[part], 1 / variances[part])
     spreads = abilities.group_sd, abilities.member_sd
-    model = Abilities.of_spreads(*spreads, easiness, questions.variances)
+    model = Abilities.of_spreads(*spreads, easiness, variances)
     students, few = _sample(offsets_of(np.bincount(students)), _SHAPE_ANSWERS)
     return model.with_fitted_offsets(students, items[few], parts[items[few]], correct[few])
+
+
+def _means_without(hidden: Array, values: Array, parts: Array, default: float) -> Array:
+    """For each item, the mean value in its part. A part that is all hidden gets the default."""
+    places = np.unique(parts, return_inverse=True)[1]
+    totals, sizes = np.bincount(places, values * ~hidden), np.bincount(places, ~hidden)
+    return np.where(sizes > 0, totals / np.maximum(sizes, 1), default)[places]
 
 
 def decreasing(values: Array, weights: Array) -> Array:

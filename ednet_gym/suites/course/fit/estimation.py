@@ -20,6 +20,7 @@ from ednet_gym.suites.course.fit.mixture import (
 )
 from ednet_gym.suites.course.parameters import Parameters
 from ednet_gym.suites.metrics import folds_of, standard_error
+from ednet_gym.suites.privacy import MIN_STUDENTS, count_students
 
 MAX_TYPES = 5
 # So many students, with so many answers each, get every type without a search.
@@ -63,10 +64,20 @@ def fit_course(
         mixture = fit_mixture(counts, mixture, _LOOSE)
     progress("Fitting", 2, 2)
 
+    mixture = _without_rare_terms(mixture, histories)
     parameters = _parameters(mixture, part_names, _action_shares(histories))
     if ranked:
         parameters = replace(parameters, easiness=ranked_easiness(parameters))
     return Fit(replace(parameters, onboarding_answers=endings.onboarding), counts, mixture)
+
+
+def _without_rare_terms(mixture: Mixture, histories: Histories) -> Mixture:
+    """Make a part or a level average if its weight would give away a few students' results."""
+    vector = mixture.vector.copy()
+    for term, keys in (("part", histories.parts), ("action", histories.actions)):
+        places = mixture.regression.terms[term]
+        vector[places[count_students(histories.offsets, keys, len(places)) < MIN_STUDENTS]] = 0
+    return replace(mixture, vector=vector)
 
 
 def ranked_easiness(parameters: Parameters) -> Array:

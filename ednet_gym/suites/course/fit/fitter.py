@@ -57,7 +57,9 @@ class CourseFitter(Fitter):
         chosen = None if parts is None else choose_parts(fit.parameters, parts).part_names
         levels = answers.levels_from(answers.students)
         slots = slots_of(steps.catalog, levels)
-        abilities = fit_abilities(steps.offsets, steps.items, steps.outcomes, slots, not is_logged)
+        abilities = fit_abilities(
+            steps.offsets, steps.items, steps.outcomes, slots, not is_logged, answers.rare_items
+        )
 
         lectures = int(np.count_nonzero(steps.outcomes == LECTURE))
         later = len(steps.items) - lectures - len(answers.places)

@@ -11,6 +11,7 @@ from ednet_gym.core.arrays import offsets_of, ranges, row_blocks
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.types import Array
 from ednet_gym.logs import Steps
+from ednet_gym.suites import privacy
 from ednet_gym.suites.course.parameters import RUN_TO_PASS
 from ednet_gym.suites.difficulty import question_levels
 from ednet_gym.suites.metrics import folds_of
@@ -185,11 +186,19 @@ class FirstAnswers:
     def items(self) -> Array:
         return self.steps.items.take(self.places)
 
+    @cached_property
+    def rare_items(self) -> Array:
+        """Marks the questions that so few students answered that their answers must not show."""
+        return privacy.rare_items(self.steps, self._marked(self.students))
+
     def levels_from(self, students: Array) -> Array:
         """Each question's level, from all answers of the students with these indices."""
+        return question_levels(self.steps, self._marked(students), self.rare_items)
+
+    def _marked(self, students: Array) -> Array:
         marked = np.zeros(len(self.steps.student_ids), dtype=bool)
         marked[students] = True
-        return question_levels(self.steps, marked)
+        return marked
 
     def levels(self) -> Array:
         """Each answer's level: as logged, or else from the students of the other folds.

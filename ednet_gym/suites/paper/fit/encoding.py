@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ednet_gym.suites.difficulty import bin_of, quantile_edges, question_levels
 from ednet_gym.suites.metrics import folds_of
 from ednet_gym.suites.paper.fit.features import FEATURES, LACKS, Cohort, can_supply
 from ednet_gym.suites.paper.tables import Tables, require_model_size
+from ednet_gym.suites.privacy import MIN_STUDENTS, count_students
 
 # A state's code is one integer, so that states can be sorted, counted and looked up. The start's is
 # 0, and every other is 1 + the bins, less one each, read as a mixed-radix number.
@@ -213,6 +215,13 @@ class Encoding:
         return by_item.take(cohort.items[where])
 
 
+class Sharing(NamedTuple):
+    """Marks the counts that rest on enough students to be stored in a model that is shared."""
+
+    rows: Array  # the rows of `TransitionCounts` whose state and action enough students met
+    actions: Array  # the actions that enough students met, in any state
+
+
 @dataclass(frozen=True, eq=False)
 class TransitionCounts:
     """Distinct (state, action, outcome, next state), in that order, and how often each was seen."""
@@ -269,6 +278,18 @@ class TransitionCounts:
         )
         return cls.of_steps(
             episodes.features, bins, to_states(codes, bins), episodes.n_parts, steps
+        )
+
+    def sharing(self, episodes: Trajectories) -> Sharing:
+        """Find what rests on enough students, given the episodes that were counted."""
+        n_states, n_actions = self.shape
+        states = index_by_code(to_codes(self.state_bins, self.bins), self.bins)[episodes.codes]
+        pairs = states * np.int32(n_actions) + episodes.actions
+        by_pair = count_students(episodes.offsets, pairs, n_states * n_actions).reshape(self.shape)
+        by_action = count_students(episodes.offsets, episodes.actions, n_actions)
+        return Sharing(
+            rows=by_pair[self.states, self.actions] >= MIN_STUDENTS,
+            actions=by_action >= MIN_STUDENTS,
         )
 
     @property

@@ -12,6 +12,7 @@ from ednet_gym.core.tables import counted
 from ednet_gym.suites.paper.fit.encoding import Trajectories, TransitionCounts
 from ednet_gym.suites.paper.fit.pooled import MIN_SUPPORT, fit_pooled
 from ednet_gym.suites.paper.tables import RewardTable, Tables
+from ednet_gym.suites.privacy import MIN_STUDENTS
 
 MIN_STEPS_PER_STATE = 5
 _PARTS_NAMED = 5
@@ -139,6 +140,8 @@ def dropped_parts(
         count = counted(total, "answer")
         if settings.estimator == "pooled":
             needed = settings.support_needed
+            if busiest >= needed:
+                return f"{count}, but no level has answers from {MIN_STUDENTS} students"
             return f"{count}, at most {busiest:,} at one level, and a level needs {needed:,}"
         return f"{count}, in states that were dead ends or gave other actions more support"
 

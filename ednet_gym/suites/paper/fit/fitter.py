@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 
 from ednet_gym.core.errors import EdNetError, option, require_whole
-from ednet_gym.core.types import Progress, no_progress
+from ednet_gym.core.types import Array, Progress, no_progress
 from ednet_gym.logs import Steps
+from ednet_gym.suites.difficulty import question_levels
 from ednet_gym.suites.fitting import FittedModel, Fitter, HeldOutReport
-from ednet_gym.suites.paper.fit.encoding import Encoding, Measurements
+from ednet_gym.suites.paper.fit.encoding import (
+    Encoding,
+    Measurements,
+    Trajectories,
+    TransitionCounts,
+)
 from ednet_gym.suites.paper.fit.estimators import (
     MIN_STEPS_PER_STATE,
     Settings,
@@ -18,19 +24,22 @@ from ednet_gym.suites.paper.fit.estimators import (
     dropped_parts_warning,
 )
 from ednet_gym.suites.paper.fit.features import (
+    Cohort,
     Features,
     chosen_features,
     representation_name,
     starting_features,
 )
+from ednet_gym.suites.paper.fit.pooled import fit_pooled
 from ednet_gym.suites.paper.fit.validation import FOLDS, validate, validation_tables
 from ednet_gym.suites.paper.tables import Tables, save_model
+from ednet_gym.suites.privacy import MIN_STUDENTS, count_students, rare_items
 from ednet_gym.suites.question_bank import LEARNED, QUESTIONS, question_arrays
 
 
 @dataclass(frozen=True)
 class PaperFitter(Fitter):
-    """`ednet_gym.build` explains each field."""
+    """Fits the paper's model. The docstring of `ednet_gym.build` explains each field."""
 
     title = "the paper's model"
 
@@ -61,19 +70,17 @@ class PaperFitter(Fitter):
             encoding.bins(name)
         episodes = encoding.episodes(features)
         progress("Fitting", len(features), len(features) + 1)
-        tables = settings.estimate(episodes)
-        if settings.estimator == "pooled":
-            _require_enough_steps(tables)
+        tables, fitted = _estimate(episodes, settings)
 
         cohort, catalog = measurements.cohort, steps.catalog
         logged = int(np.diff(steps.offsets)[cohort.students].sum())
-        fitted = int(tables.support.sum())
         dropped = dropped_parts(episodes, tables, settings, catalog.part_names)
         warning = dropped_parts_warning(dropped, catalog.n_parts)
         questions = ~catalog.is_lecture
-        groups = {QUESTIONS: question_arrays(catalog, encoding.levels)}
+        levels = question_levels(steps, np.ones_like(steps.has_times), rare_items(steps))
+        groups = {QUESTIONS: question_arrays(catalog, levels)}
         if encoding.learned:
-            groups[LEARNED] = encoding.learned
+            groups[LEARNED] = _without_rare_times(encoding.learned, cohort)
         return FittedModel(
             summary={
                 "students": len(cohort.students),
@@ -94,10 +101,10 @@ class PaperFitter(Fitter):
             details={
                 "parts": list(catalog.part_names),
                 "bin_edges": {name: encoding.edges[name].tolist() for name in features},
-                # Lists, because every `gym.make` parses this, and a key a question is slower.
+                # Every `gym.make` parses this, and lists are quicker than a key for each question.
                 "question_levels": {
-                    str(level): sorted(catalog.item_ids[questions & (encoding.levels == level)])
-                    for level in np.unique(encoding.levels[questions])
+                    str(level): sorted(catalog.item_ids[questions & (levels == level)])
+                    for level in np.unique(levels[questions])
                 },
             },
             unused={
@@ -114,7 +121,7 @@ class PaperFitter(Fitter):
             "{steps:,} steps of {students:,} students."
         )
         left_out = summary["students_left_out"]
-        return [
+        lines = [
             sizes.format_map(summary),
             f"  Features: {', '.join(summary['features'])}",
             f"  Estimator: {summary['settings']['estimator']}",
@@ -123,6 +130,12 @@ class PaperFitter(Fitter):
             "what students find hard. To teach a class, build with "
             f"{option('course=True', '--course')}.",
         ]
+        if summary["settings"]["estimator"] == "counts":
+            lines.append(
+                "The counts estimator stores every logged move, even one that a single student "
+                "made. For a model that you will share, use the default estimator."
+            )
+        return lines
 
     def validate(
         self, steps: Steps, seed: int = 0, progress: Progress = no_progress
@@ -140,12 +153,30 @@ class PaperFitter(Fitter):
         return HeldOutReport(figures, [overview, *validation_tables(found)])
 
 
-def _require_enough_steps(tables: Tables) -> None:
-    """Refuse a pooled model that would be nearly all prior."""
-    steps, states = int(tables.support.sum()), int(tables.support.any(axis=1).sum())
-    if steps < MIN_STEPS_PER_STATE * states:
+def _estimate(episodes: Trajectories, settings: Settings) -> tuple[Tables, int]:
+    """Fit the tables to store, and count the steps that they were fitted to."""
+    if settings.estimator == "counts":  # the paper's own estimator is nothing but the raw counts
+        tables = settings.estimate(episodes)
+        return tables, int(tables.support.sum())
+    logged = TransitionCounts.of_episodes(episodes)
+    tables = fit_pooled(logged, settings.rewards, settings.support_needed, logged.sharing(episodes))
+    steps, states = len(episodes.actions), len(np.unique(logged.states))
+    if steps < MIN_STEPS_PER_STATE * states:  # the model would be nearly all prior
         raise EdNetError(
-            f"Too little data for this representation: {steps:,} steps over {states:,} states, and "
-            f"the pooled estimator needs {MIN_STEPS_PER_STATE} a state. Use fewer features or "
-            "more logs."
+            f"Too little data for this representation: there are {steps:,} steps in {states:,} "
+            f"states, and the pooled estimator needs {MIN_STEPS_PER_STATE} steps for each state. "
+            "Use fewer features or more logs."
         )
+    return tables, steps
+
+
+def _without_rare_times(learned: Mapping[str, Array], cohort: Cohort) -> dict[str, Array]:
+    """Replace a question's mean time by the overall mean if few students were timed on it."""
+    stored = dict(learned)
+    if "slow_answer" in stored:
+        n_items, is_timed = len(cohort.catalog.item_ids), np.isfinite(cohort.elapsed_ms)
+        timed_items = np.where(is_timed, cohort.items, n_items)
+        is_rare = count_students(cohort.offsets, timed_items, n_items + 1)[:-1] < MIN_STUDENTS
+        overall = cohort.elapsed_ms[is_timed].sum() / max(is_timed.sum(), 1)
+        stored["slow_answer"] = np.where(is_rare, overall, stored["slow_answer"])
+    return stored

@@ -12,7 +12,13 @@ from ednet_gym.core.actions import CORRECT, LECTURE, N_OUTCOMES, WRONG, action_l
 from ednet_gym.core.errors import ConvergenceError, EdNetError, option
 from ednet_gym.core.spaces import state_observations
 from ednet_gym.core.types import Array
-from ednet_gym.suites.paper.fit.encoding import TransitionCounts, index_by_code, to_codes, to_states
+from ednet_gym.suites.paper.fit.encoding import (
+    Sharing,
+    TransitionCounts,
+    index_by_code,
+    to_codes,
+    to_states,
+)
 from ednet_gym.suites.paper.fit.feature_moves import FeatureMoves
 from ednet_gym.suites.paper.tables import (
     RewardTable,
@@ -20,6 +26,7 @@ from ednet_gym.suites.paper.tables import (
     require_model_size,
     require_transition_count,
 )
+from ednet_gym.suites.privacy import MIN_STUDENTS
 
 MIN_SUPPORT = 100  # steps in all that make an action available everywhere
 PRIOR_ANSWERS = 100
@@ -35,8 +42,16 @@ _ROWS_AT_ONCE = 8192
 
 
 def fit_pooled(
-    logged: TransitionCounts, rewards: RewardTable, min_support: int = MIN_SUPPORT
+    logged: TransitionCounts,
+    rewards: RewardTable,
+    min_support: int = MIN_SUPPORT,
+    sharing: Sharing | None = None,
 ) -> Tables:
+    """Add each state and action's own counts to a prior that is fitted to all the counts.
+
+    With `sharing`, a state and action that few students met gets the prior alone, and an action
+    that few students met is not offered.
+    """
     totals = np.bincount(logged.actions, logged.counts, logged.shape[1])
     offered = totals >= min_support
     if not offered.any():
@@ -45,14 +60,23 @@ def fit_pooled(
             f"{int(totals.max())}). Add logs, or lower {option('min_support')}. For a class of "
             f"your own, build with {option('course=True', '--course')}, which pools across parts."
         )
+    if sharing is not None:
+        offered &= sharing.actions
+        if not offered.any():
+            raise EdNetError(
+                f"Too little data: the paper's model needs at least {MIN_STUDENTS} students in "
+                "the same part and level, or it would give away their answers. To teach fewer "
+                f"students, build with {option('course=True', '--course')}."
+            )
     events = _Events.of(offered, logged.n_parts)
     prior = FeatureMoves(logged.where(offered[logged.actions]))
     _require_room(prior, events, logged)
     logged, prior_rows = _with_likely_states(logged, prior, events)
-    successors = _successor_weights(logged, prior_rows, events)
+    own = logged if sharing is None else logged.where(sharing.rows)
+    successors = _successor_weights(own, prior_rows, events)
 
-    support = logged.outcome_counts @ np.ones(N_OUTCOMES)
-    correct = np.clip(np.rint(correct_probabilities(logged) * _RESOLUTION), 1, _RESOLUTION - 1)
+    support = own.outcome_counts @ np.ones(N_OUTCOMES)
+    correct = np.clip(np.rint(correct_probabilities(logged, own) * _RESOLUTION), 1, _RESOLUTION - 1)
     possible = events.numbers >= 0
     outcome_weights = np.stack([_RESOLUTION - correct, correct, np.ones(logged.shape)], axis=2)
     outcome_weights *= possible
@@ -75,14 +99,18 @@ def fit_pooled(
     )
 
 
-def correct_probabilities(logged: TransitionCounts) -> Array:
-    """A pair's own answers, plus pseudo-answers from a logistic fit on features and action."""
-    correct = logged.outcome_counts[:, :, CORRECT]
-    answers = correct + logged.outcome_counts[:, :, WRONG]
+def correct_probabilities(logged: TransitionCounts, own: TransitionCounts) -> Array:
+    """Mix each pair's `own` answers with imagined ones from a logistic fit to all the logged."""
     onehot = state_observations(logged.state_bins, logged.bins, "onehot").astype(float)
-    by_bin, by_action = _logistic_weights(onehot, correct, answers)
+    by_bin, by_action = _logistic_weights(onehot, *_correct_and_answers(logged))
     prior = expit(np.add.outer(onehot @ by_bin, by_action))
+    correct, answers = _correct_and_answers(own)
     return (correct + PRIOR_ANSWERS * prior) / (answers + PRIOR_ANSWERS)
+
+
+def _correct_and_answers(logged: TransitionCounts) -> tuple[Array, Array]:
+    correct = logged.outcome_counts[:, :, CORRECT]
+    return correct, correct + logged.outcome_counts[:, :, WRONG]
 
 
 def _logistic_weights(onehot: Array, correct: Array, answers: Array) -> list[Array]:

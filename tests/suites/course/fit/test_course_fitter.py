@@ -1,4 +1,6 @@
 import json
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,13 @@ from ednet_gym.suites.question_bank import read_questions
 from tests.helpers import CORRECT, LECTURE, WRONG, make_steps
 from tests.suites.course.fit.simulated import known_parameters, simulated_steps
 
-build_course, describe_course = CourseFitter().build, CourseFitter().describe
+build_course = partial(CourseFitter().build, trajectories=True)
+describe_course = CourseFitter().describe
+
+
+def by_student(offsets, *columns):
+    """Each student's rows of these columns, in an order that does not depend on the students'."""
+    return sorted([column[a:b].tolist() for column in columns] for a, b in pairwise(offsets))
 
 
 def test_trajectories_hold_each_students_first_answers(tmp_path):
@@ -25,10 +33,12 @@ def test_trajectories_hold_each_students_first_answers(tmp_path):
     ]
     summary = build_course(make_steps(logs, [1, 2], lectures=[1]), tmp_path / "model")
     stored = open_model(tmp_path / "model").arrays("trajectories")
-    assert stored["offsets"].tolist() == [0, 2, 202, 208]
-    assert (stored["actions"] // 4).tolist() == [0, 1] + [0] * 203 + [1] * 3
-    assert stored["outcomes"].tolist() == [0, 1] + [0] * 200 + [1] * 6
-    assert stored["left"].tolist() == [True, False, False]
+    assert by_student(stored["offsets"], stored["actions"] // 4, stored["outcomes"]) == [
+        [[0] * 200, [0] * 200],
+        [[0, 0, 0, 1, 1, 1], [1] * 6],
+        [[0, 1], [0, 1]],
+    ]
+    assert stored["left"].tolist() == (np.diff(stored["offsets"]) == 2).tolist()
     assert "propensities" not in stored
     assert (summary["students"], summary["steps"]) == (3, 208)
     assert list(summary["dropped"].values()) == [2, 5]
@@ -41,8 +51,10 @@ def test_logged_levels_and_propensities_are_kept(tmp_path):
     steps = simulated_steps(truth, 40, length=30)
     assert build_course(steps, tmp_path / "model")["levels"] == "logged"
     model = open_model(tmp_path / "model")
-    assert np.array_equal(model.arrays("trajectories")["actions"], steps.items)
-    assert np.array_equal(model.arrays("trajectories")["propensities"], steps.propensities)
+    stored = model.arrays("trajectories")
+    assert by_student(stored["offsets"], stored["actions"], stored["propensities"]) == by_student(
+        steps.offsets, steps.items, steps.propensities
+    )
     assert (np.diff(read_parameters(model).easiness) > 0).all()
     assert read_questions(model.arrays("questions"))[1].tolist() == [1, 2, 3, 4] * 2
 

@@ -102,7 +102,7 @@ def test_what_cannot_be_measured_is_none():
 
 
 def test_the_command_gives_the_same_figures_as_text_and_as_json(cli, course, few_replays):
-    arguments = ("validate", course[0], "--contents", course[1])
+    arguments = ("validate", course[0], "--contents", course[1], "--course")
     document, text = cli(*arguments, "--json").json, cli(*arguments).out
     assert (document["students"], document["answers"]) == (40, 4800)
     assert f"AUC: {document['auc']:.3f}" in text

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from ednet_gym.core.arrays import offsets_of
 from ednet_gym.suites.course.fit.histories import Histories
-from ednet_gym.suites.course.planning import Standing
 from ednet_gym.suites.course.rules import rules_for
+from ednet_gym.suites.course.standing import Standing
 from tests.suites.course.fit.simulated import one_history
 
 # Bursts in one part, mostly correct, so that parts get passed and courses get finished.

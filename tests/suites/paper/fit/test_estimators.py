@@ -67,7 +67,7 @@ def test_pooled_correctness_matches_a_plain_ridge_fit():
         return -rows[:, 4] @ np.log(np.where(rows[:, 2], p, 1 - p)) + weights @ weights / 2
 
     weights = minimize(loss, np.zeros(10)).x
-    found = correct_probabilities(counted)
+    found = correct_probabilities(counted, counted)
     assert found[1, 1] == pytest.approx((30 + 100 * probability(weights, 1, 1)) / 190, abs=1e-4)
     assert found[1, 2] == pytest.approx(probability(weights, 1, 2), abs=1e-4)
 

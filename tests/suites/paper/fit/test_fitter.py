@@ -72,10 +72,14 @@ def test_the_folder_records_how_it_was_made(tmp_path):
 def test_stored_trajectories_are_the_counted_steps(tmp_path, estimator):
     features = ["ssl", "av_fam"] + ["av_time"] * (estimator == "counts")
     fitter = PaperFitter(features=features, estimator=estimator, min_support=12)
-    summary = fitter.build(random_steps(3), tmp_path / "m")
+    summary = fitter.build(random_steps(3), tmp_path / "m", trajectories=True)
     assert ("steps into a dead end" in summary["dropped"]) == (estimator == "counts")
     data, mdp = load_dataset("logged", model=tmp_path / "m"), load_mdp(tmp_path / "m")
-    assert (data.counts == mdp.support).all()
+    students = np.zeros_like(mdp.support)
+    for _, state, action in set(zip(data.episodes, data.states, data.actions, strict=True)):
+        students[state, action] += 1
+    is_kept = students >= (3 if estimator == "pooled" else 1)
+    assert (data.counts * is_kept == mdp.support).all() and len(data) == summary["steps"]
     assert not mdp.available[data.states, data.actions].all()
 
 
@@ -108,7 +112,9 @@ def test_each_dropped_part_is_named_with_its_reason():
 
     def dropped(**options):
         fitter = PaperFitter(features="prev_correct", **options)
-        return fitter.fit(make_steps([log], [1, 2, 3, 4])).summary["dropped_parts"]
+        return fitter.fit(make_steps([log[n::3] for n in range(3)], [1, 2, 3, 4])).summary[
+            "dropped_parts"
+        ]
 
     assert list(dropped().items()) == [
         ("4", "99 answers, at most 99 at one level, and a level needs 100"),
@@ -129,9 +135,9 @@ def test_the_warning_of_dropped_parts_is_short_and_points_to_a_course():
 @pytest.mark.parametrize("family", ["base", "rich", "broad"])
 def test_a_frozen_models_optimum_is_nearly_optimal_on_a_fresh_fit(sample_steps, tmp_path, family):
     # The frozen tables were fitted with a few rows that the reader now leaves out.
-    PaperFitter(family).build(sample_steps, tmp_path / "m")
+    summary = PaperFitter(family).build(sample_steps, tmp_path / "m")
     fresh, frozen = load_mdp(tmp_path / "m"), load_mdp(f"EdNet/{family.title()}-Original-v0")
-    assert 0 < frozen.support.sum() - fresh.support.sum() < 100
+    assert 0 < frozen.support.sum() - summary["steps"] < 100
     own = state_index(frozen.tables)[to_codes(fresh.states, fresh.bins)]
     best = np.eye(fresh.n_actions)[policy_iteration(frozen).policy]
     value = policy_value(fresh, np.where(own[:, None] >= 0, best[own], fresh.behavior))

@@ -1,3 +1,0 @@
-from ednet_gym.building import build
-
-__all__ = ["build"]
