@@ -15,7 +15,7 @@ from ednet_gym.logs import Catalog
 # Each verdict needs a chance, in percent, and enough answers in the topic to believe it.
 HELP_BELOW, HELP_ANSWERS = 50, 3
 MASTERED_FROM, MASTERED_ANSWERS = 80, 5
-_LEAST_NEED = 5
+_LEAST_DISTANCE = 5  # in percentage points, so that every topic has some claim
 
 WITHIN_REACH = 0.6  # the tutor looks for questions that offer at least this chance of success
 
@@ -70,8 +70,11 @@ class Topics:
 
     @cached_property
     def needs(self) -> Array:
-        """How many percentage points each topic is from being mastered. It is always above 0."""
-        return np.maximum(MASTERED_FROM - 100 * self.chances, _LEAST_NEED)
+        """Each topic's claim on the student's time: its distance from mastery, squared.
+
+        A topic at 40% therefore gets four times as many questions as a topic at 60%.
+        """
+        return np.maximum(MASTERED_FROM - 100 * self.chances, _LEAST_DISTANCE) ** 2
 
     def reason(self, place: int) -> str:
         """Say in one sentence why the student gets a question on the topic at this place."""

@@ -170,7 +170,7 @@ def test_the_page_gives_the_true_record_its_date_and_its_source(week):
             chance = np.mean([week.tutor.predict(history, question) for question in questions])
             assert cell.percent == round(100 * chance)
     assert f'<time datetime="{TODAY if week.kind == "review" else date.today()}">' in week.html
-    assert "from the answers in <bdi>export.csv</bdi>" in week.html
+    assert "from the answers in <span><bdi>export.csv</bdi>" in week.html
 
 
 @pytest.mark.parametrize("kind", ["course", "review"])

@@ -140,20 +140,23 @@ class ReviewGuide:
         return Plan(topics, questions)
 
     def _ranked(self, belief: Belief, forecast: Forecast, topics: Topics) -> Array:
-        """Order the questions by their gain times their topic's need.
+        """Order all the questions, so that the topics share them in proportion to their need.
 
-        A question counts for less if the student is unlikely to get it right. The best question of
-        each topic in which they need help comes first, and those of mastered topics come last.
+        Within a topic, the question with the largest gain comes first, but a question counts for
+        less if the student is unlikely to get it right. Every topic in which the student needs
+        help gets one question before any gets a second, and mastered topics come last.
         """
-        is_extra = np.full(len(forecast.gain), not self._is_syllabus)
+        topic = self._item_topics
+        is_extra = np.full(len(topic), not self._is_syllabus)
         is_extra[belief.seen] = False
-        reach = np.minimum(forecast.now / WITHIN_REACH, 1)
-        worth = forecast.gain * topics.needs[self._item_topics] * reach
-        order = np.lexsort((-worth, topics.mastered[self._item_topics], is_extra))
-        _, best_of_topics = np.unique(self._item_topics[order], return_index=True)
-        weakest_first = topics.chances.argsort(kind="stable")
-        first = best_of_topics[weakest_first[topics.needs_help[weakest_first]]]
-        return np.concatenate([order[first], np.delete(order, first)])
+        worth = forecast.gain * np.minimum(forecast.now / WITHIN_REACH, 1)
+        by_topic = np.lexsort((-worth, is_extra, topic))
+        given = np.empty(len(topic), dtype=int)  # how many questions of its topic come before each
+        given[by_topic] = np.arange(len(topic)) - topic[by_topic].searchsorted(topic[by_topic])
+
+        priority = worth * topics.needs[topic] / (1 + given)
+        can_wait = ~topics.needs_help[topic] | (given > 0)
+        return np.lexsort((-priority, topics.mastered[topic], is_extra, can_wait))
 
     def belief(self, history: History) -> Belief:
         parameters = self._parameters
