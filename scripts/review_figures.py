@@ -1,11 +1,11 @@
-"""Draw the figures of docs/review.md: python -m scripts.review_figures [LOGS CONTENTS]
+"""Draw the pictures of Review: python -m scripts.review_figures [LOGS CONTENTS]
 
-The schedules need only the package. The forgetting curves need EdNet's logs, and their held-out
-figures are printed.
+The schedules need only the package. The forgetting curves are drawn if EdNet's logs are given.
 """
 
 import io
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,12 @@ from ednet_gym.core.rollouts import roll_out
 from ednet_gym.core.types import Array
 from ednet_gym.core.user_policies import as_policy
 from ednet_gym.logs import read_steps
+from ednet_gym.suites.review.fit import with_logits
+from ednet_gym.suites.review.fitter import bundled_parameters
+from ednet_gym.suites.review.likelihood import predict
+from ednet_gym.suites.review.pairs import Pairs
 from ednet_gym.suites.review.schedules import in_turn
-from scripts.bundle_review import EdNetFitter
+from ednet_gym.suites.review.validation import by_gap
 
 DOCS = Path(__file__).parent.parent / "docs"
 ENVIRONMENT, TASK = "EdNet/Review-Original-v0", "review-random-v0"
@@ -43,7 +47,7 @@ def policies(seed: int) -> dict[str, Any]:
 
 
 def study(policy: Any) -> tuple[Array, Array, Array]:
-    """A typical student's questions and answers, and all students' mean mark after each day."""
+    """Return a typical student's questions and answers, and the mean mark after each day."""
     review, random = ednet_gym.load_mdp(ENVIRONMENT), np.random.PCG64(0)
     students, calendar = review.reset(1000, random), review.calendar
     traits = np.stack([students.priors.mean(axis=1), np.log(students.stabilities[:, 0])], axis=1)
@@ -137,17 +141,25 @@ def _draw_exam(axis: Any, ends: dict[str, float]) -> None:
     axis.set_ylabel("Expected mark out of 40,\nmean of 1,000 students", size=9, color=MUTED)
 
 
-def forgetting(second_attempts: list[dict[str, Any]]) -> Figure:
+def forgetting(pairs: Pairs) -> Figure:
+    """Draw how often second attempts were correct, and what the bundled model predicts."""
+    pairs, parameters = pairs.select(pairs.lengths > 1), bundled_parameters()
+    pairs = replace(pairs, lengths=pairs.lengths.clip(max=2))
+    ones, seconds = np.ones(pairs.students.max() + 1), pairs.repeats()
+    levels, sds = np.log(parameters.stability) * ones, parameters.stability_sd * ones
+    columns = pairs.gaps(seconds), pairs.correct[seconds], predict(pairs, parameters, levels, sds)
     figure, (axis,) = panels(1, 1, 6.4, 3.3)
     for first_correct, color, name in ((True, CORRECT, "correct"), (False, WRONG, "wrong")):
-        rows = [row for row in second_attempts if row["first_correct"] == first_correct]
+        chosen = pairs.correct[pairs.starts] == first_correct
+        rows = by_gap(*(column[chosen] for column in columns))
+        print(f"After a {name} first attempt:", *rows, sep="\n")
         days, answers, real, fitted = (
             np.array([row[key] for row in rows])
             for key in ("median_days", "answers", "observed", "predicted")
         )
         errors = 1.96 * np.sqrt(real * (1 - real) / answers)
         axis.errorbar(days, real, errors, fmt="o", color=color, label=f"Real, after a {name} first")
-        axis.plot(days, fitted, color=color, label="Model, held out")
+        axis.plot(days, fitted, color=color, label="The bundled model")
     axis.set(xscale="log", xlabel="Time since the first attempt", ylabel="Second attempts correct")
     axis.set_xticks([1 / 144, 1 / 24, 1, 7, 30], ["10 min", "1 hour", "1 day", "1 week", "1 month"])
     axis.minorticks_off()
@@ -158,7 +170,7 @@ def forgetting(second_attempts: list[dict[str, Any]]) -> Figure:
 
 
 def save(figure: Figure, name: str) -> None:
-    """In few colors, which takes a third of the space."""
+    """Save a figure with few colors, which takes a third of the space."""
     image = Image.open(io.BytesIO(png(figure))).convert("RGB")
     image.quantize(255, Image.Quantize.MAXCOVERAGE).save(DOCS / name, optimize=True)
 
@@ -168,9 +180,5 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     save(schedules(), "review-schedules.png")
     if sys.argv[1:]:
-        report = EdNetFitter().validate(read_steps(sys.argv[1], sys.argv[2], keep_timestamps=True))
-        print(
-            *(block if isinstance(block, str) else block.text() for block in report.blocks),
-            sep="\n",
-        )
-        save(forgetting(report.figures["second_attempts"]), "review-curve.png")
+        steps = read_steps(sys.argv[1], sys.argv[2], keep_timestamps=True)
+        save(forgetting(with_logits(Pairs.from_steps(steps))), "review-curve.png")

@@ -1,171 +1,111 @@
-"""Fitting abilities, easiness and the forgetting curve to logged answers."""
+"""Fits a Review model to logged answers.
 
+The first attempts give each student's ability and each question's easiness. The repeats then give
+the forgetting curve. docs/review-fit.md describes the method and how well it does.
+"""
+
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import logit
+from scipy.optimize import LinearConstraint, minimize
 
-from ednet_gym.core.actions import CORRECT, LECTURE
-from ednet_gym.core.arrays import row_numbers, sigmoid
+from ednet_gym.core.arrays import sigmoid
 from ednet_gym.core.types import Array
-from ednet_gym.logs.clock import DAY_MS
-from ednet_gym.logs.steps import Steps
-from ednet_gym.suites.review.memory import ReviewParameters, normal_nodes, recall
+from ednet_gym.suites.privacy import MIN_STUDENTS
+from ednet_gym.suites.review.likelihood import LEAST_SD, TERMS, weigh
+from ednet_gym.suites.review.memory import ReviewParameters
+from ednet_gym.suites.review.pairs import Pairs
 
-ATTEMPTS = 6  # of one student at one question; later ones are few, and of few students
-ENOUGH_FIRST_ATTEMPTS = 30  # for a student's ability to count
-ENOUGH_REPEATS = 200  # for a student's own stability to count
+ENOUGH_FIRST_ATTEMPTS = 30  # for a student's ability to count toward `ability_sd`
+_PRIOR_STUDENTS = 5  # The prior's `ability_sd` counts as much as this many students.
 _FOLDS = 5
-_NODES, _WEIGHTS = normal_nodes(7)
-_START = ReviewParameters(1.0, 0.7, 2.0, 1.0, 3.0, 0.0, 1.0)
+_SAMPLE_REPEATS = 30_000  # A larger log is first fitted on a sample of this size, which is quicker.
 
-# The curve is fitted as log spread, logit ceiling, log stability and log growth.
-CURVE = ("spread", "ceiling", "stability", "growth")
-_BOUNDS = ((-3, 2), (-6, 6), (-8, 10), (-4, 2.5))
-# How far another population is thought to lie from the bundled one, on those scales.
-_PRIOR_SD = np.array([0.4, 0.8, 1.2, 0.4])
-_PRIOR_STUDENTS = 5  # the weight of the bundled deviations between students
+# The values that the fit may give each term.
+RANGES = {
+    "growth": (0.02, 20),
+    "decay": (0.02, 3),
+    "lapse": (0.02, 2),
+    "link": (-8, 8),
+    "ceiling": (0.01, 0.99),
+    "spread": (0.05, 7),
+    "stability": (0.0001, 1000),
+    "stability_sd": (LEAST_SD, 4),
+}
+# How far another population's terms are thought to lie from the prior's, in `_coordinate`s.
+_PRIOR_SDS = {
+    "growth": 0.4,
+    "decay": 0.7,
+    "lapse": 0.7,
+    "link": 1.0,
+    "ceiling": 0.8,
+    "spread": 0.4,
+    "stability": 2.0,
+    "stability_sd": 0.5,
+}
+# The likelihood can have several peaks, so the search starts both from the prior and from here,
+# where memories begin short and then fade slowly, as those of flashcards do.
+_SECOND_START = {"stability": 0.05, "decay": 0.2, "lapse": 0.5, "link": 1.5}
 
-
-@dataclass(frozen=True, eq=False)
-class Pairs:
-    """Each student and question that met. The tables have a column an attempt."""
-
-    students: Array
-    questions: Array
-    first_correct: Array
-    # The rest are of the pairs with a repeat, which are few.
-    repeated: Array
-    correct: Array
-    gaps: Array  # days since the attempt before; infinite for the first
-    lengths: Array  # the attempts that count: the first, and those timed without a break
-
-    @classmethod
-    def from_steps(cls, steps: Steps) -> "Pairs":
-        answered = steps.outcomes != LECTURE
-        students, items = row_numbers(steps.offsets)[answered], steps.items[answered]
-        assert steps.timestamps is not None
-        days = steps.timestamps[answered] / DAY_MS
-        return cls.from_answers(students, items, steps.outcomes[answered] == CORRECT, days)
-
-    @classmethod
-    def from_answers(
-        cls, students: Array, questions: Array, correct: Array, days: Array
-    ) -> "Pairs":
-        """From answers in each student's own order. `days` is NaN where there is no time."""
-        keys = students.astype(np.int64) * (int(questions.max()) + 1) + questions
-        order = np.argsort(keys, kind="stable")
-        _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-        repeated, firsts = np.flatnonzero(counts > 1), order[starts]
-        present = np.arange(ATTEMPTS) < counts[repeated, None]
-        rows = order[np.where(present, starts[repeated, None] + np.arange(ATTEMPTS), 0)]
-        gaps = np.diff(days[rows], axis=1, prepend=0.0)
-        gaps[:, 0] = np.inf
-        lengths = np.logical_and.accumulate(present & (gaps >= 0), axis=1).sum(axis=1)
-        first_attempts = students[firsts], questions[firsts], correct[firsts]
-        return cls(*first_attempts, repeated, correct[rows], gaps, lengths)
+Loss = Callable[[Array], tuple[float, Array]]  # gives the value and the gradient at a point
 
 
 @dataclass(frozen=True, eq=False)
-class Repeats:
-    """The pairs with a repeat, longest first, so that each attempt's are the first rows."""
+class Curve:
+    """A fitted forgetting curve.
 
-    students: Array
-    logits: Array  # ability plus easiness, fitted without this pair
-    correct: Array
-    gaps: Array
-    lengths: Array
+    Attributes:
+        parameters: The fitted `TERMS`. The other parameters are still the prior's.
+        own_shares: For each term, the share of its prior variance that the logs removed. It is None
+            for a term that ended on a limit of its range, since the logs did not find its value.
+    """
 
-    @classmethod
-    def from_pairs(cls, pairs: Pairs) -> "Repeats":
-        rows = np.argsort(-pairs.lengths, kind="stable")[: np.count_nonzero(pairs.lengths > 1)]
-        students, logits = pairs.students[pairs.repeated], _out_of_fold(pairs)[pairs.repeated]
-        columns = students, logits, pairs.correct, pairs.gaps, pairs.lengths
-        return cls(*(column[rows] for column in columns))
-
-    def __len__(self) -> int:
-        return int((self.lengths - 1).sum())
-
-    def select(self, marked: Array) -> "Repeats":
-        return Repeats(*(column[marked] for column in vars(self).values()))
-
-    def flat(self, table: Array) -> Array:
-        """A value a repeat: all second attempts, then all third ones, and so on."""
-        return np.concatenate([table[self.lengths > n, n] for n in range(1, ATTEMPTS)])
-
-    def per_repeat(self, values: Array) -> Array:
-        """Each pair's value, for each of its repeats, as `flat`."""
-        return self.flat(np.broadcast_to(values[:, None], self.correct.shape))
-
-    def predict(self, parameters: ReviewParameters) -> Array:
-        """Each repeat's probability of being correct, given the attempts before it, as `flat`."""
-        prior = parameters.prior(self.logits, parameters.spread * _NODES[:, None])
-        belief = _WEIGHTS[:, None] * np.where(self.correct[:, 0], prior, 1 - prior)
-        stability = np.full(len(self.logits), parameters.stability)
-        predictions = []
-        for attempt in range(1, ATTEMPTS):
-            rows = slice(np.count_nonzero(self.lengths > attempt))
-            belief, stability = belief[:, rows], stability[rows]
-            correct = self.correct[rows, attempt]
-            recalled = recall(self.gaps[rows, attempt], stability)
-            right = belief * parameters.probability(prior[:, rows], recalled)
-            predictions.append(right.sum(axis=0) / belief.sum(axis=0))
-            belief = np.where(correct, right, belief - right)
-            stability = np.where(correct, parameters.grown(stability, recalled), stability)
-        return np.concatenate(predictions)
-
-    def loss(self, parameters: ReviewParameters) -> float:
-        """The negative log likelihood."""
-        return float(log_losses(self.predict(parameters), self.flat(self.correct)).sum())
-
-
-def log_losses(predictions: Array, correct: Array) -> Array:
-    return -np.log(np.maximum(np.where(correct, predictions, 1 - predictions), 1e-12))
+    parameters: ReviewParameters
+    own_shares: dict[str, float | None]
 
 
 @dataclass(frozen=True, eq=False)
 class ReviewFit:
+    """A fitted model. `easiness` and `first_attempts` have a value for every question."""
+
     parameters: ReviewParameters
-    easiness: Array  # of every question
-    first_attempts: Array  # of every question
-    repeats: Repeats
-    own_shares: dict[str, float]  # of each curve parameter: how much the logs decided, 0 to 1
+    own_shares: dict[str, float | None]
+    easiness: Array
+    first_attempts: Array
 
 
-def fit_review(pairs: Pairs, n_questions: int, toward: ReviewParameters | None) -> ReviewFit:
-    """By maximum likelihood, or shrunk `toward` another population's parameters."""
-    abilities, easiness = rasch(pairs, np.ones(len(pairs.students), dtype=bool), n_questions)
-    repeats = Repeats.from_pairs(pairs)
-    curve, own_shares = fit_curve(repeats, toward)
+def fit_review(pairs: Pairs, n_questions: int, prior: ReviewParameters) -> ReviewFit:
+    """Fit every parameter. What the logs cannot decide stays near the `prior`."""
+    abilities, easiness = rasch(pairs, int(pairs.students.max()) + 1, n_questions)
+    curve = fit_curve(with_logits(pairs), prior)
 
     attempts = np.bincount(pairs.students)
     known = abilities[attempts >= min(ENOUGH_FIRST_ATTEMPTS, np.median(attempts[attempts > 0]))]
-    own = _own_log_stabilities(repeats, curve)
-    ability_sd = float(known.std())
-    stability_sd = 1.4826 * float(np.median(np.abs(own - np.median(own)))) if len(own) else 0.0
-    if toward is not None:
-        ability_sd = _pooled_sd(ability_sd, len(known), toward.ability_sd)
-        stability_sd = _pooled_sd(stability_sd, len(own), toward.stability_sd)
-    parameters = replace(
-        curve, ability_mean=float(known.mean()), ability_sd=ability_sd, stability_sd=stability_sd
-    )
+    squares = (len(known) - 1) * known.var() + _PRIOR_STUDENTS * prior.ability_sd**2
+    ability_sd = math.sqrt(squares / (len(known) - 1 + _PRIOR_STUDENTS))
+    parameters = replace(curve.parameters, ability_mean=float(known.mean()), ability_sd=ability_sd)
+
+    # The easiness of a question that few students answered would give their answers away. It would
+    # also count them twice, since a student's own answer already shows in their z.
     first_attempts = np.bincount(pairs.questions, minlength=n_questions)
-    # One student's answer says nothing that their z does not, and must not count twice.
-    easiness[first_attempts == 1] = easiness[first_attempts > 0].mean()
-    return ReviewFit(parameters, easiness, first_attempts, repeats, own_shares)
+    is_seen = first_attempts > 0
+    easiness[is_seen & (first_attempts < MIN_STUDENTS)] = easiness[is_seen].mean()
+    return ReviewFit(parameters, curve.own_shares, easiness, first_attempts)
 
 
 def rasch(
-    pairs: Pairs, used: Array, n_questions: int, tolerance: float = 1e-8
+    pairs: Pairs, n_students: int, n_questions: int, tolerance: float = 1e-8
 ) -> tuple[Array, Array]:
-    """Abilities, and easiness with the intercept, from the first attempts of the pairs `used`.
+    """Fit each student's ability and each question's easiness to the pairs' first answers.
 
-    The most probable values under unit normal priors, by Newton's steps on each side in turn.
+    These are the most probable values under unit normal priors. Newton's steps are taken on the
+    abilities and on the easiness in turn. The easiness that is returned includes the intercept.
     """
-    correct = pairs.first_correct[used]
-    sides = pairs.students[used], pairs.questions[used]
-    effects = np.zeros(int(pairs.students.max()) + 1), np.zeros(n_questions)
+    correct = pairs.correct[pairs.starts]
+    sides = pairs.students, pairs.questions
+    effects = np.zeros(n_students), np.zeros(n_questions)
     seen = [np.bincount(side, minlength=len(e)) > 0 for side, e in zip(sides, effects, strict=True)]
     intercept = 0.0
     for _ in range(500):
@@ -186,59 +126,133 @@ def rasch(
     return effects[0], effects[1] + intercept
 
 
-def _out_of_fold(pairs: Pairs) -> Array:
-    """Each pair's ability plus easiness, from the other folds: z must explain its own answers."""
-    folds = np.random.PCG64(0).random_raw(len(pairs.students)) % _FOLDS
-    logits = np.zeros(len(folds))
-    for fold in range(_FOLDS):
+def with_logits(pairs: Pairs, known: Array | None = None) -> Pairs:
+    """Fit each pair's ability plus easiness to the first answers of other pairs.
+
+    A pair's own answer must be left out, because its z has to explain that. If `known` is given,
+    only the pairs that it marks are fitted to.
+    """
+    sizes = int(pairs.students.max()) + 1, int(pairs.questions.max()) + 1
+    known = np.ones(len(pairs), dtype=bool) if known is None else known
+    # A pair keeps its fold however the pairs are sorted. Unknown pairs make one further fold.
+    folds = np.random.PCG64(0).random_raw(len(pairs.days))[pairs.starts] % _FOLDS
+    folds[~known] = _FOLDS
+    logits = np.zeros(len(pairs))
+    for fold in np.unique(folds):
         held = folds == fold
-        abilities, easiness = rasch(pairs, ~held, int(pairs.questions.max()) + 1, 1e-3)
+        abilities, easiness = rasch(pairs.select(known & ~held), *sizes, tolerance=1e-3)
         logits[held] = abilities[pairs.students[held]] + easiness[pairs.questions[held]]
-    return logits
+    return replace(pairs, logits=logits)
 
 
-def fit_curve(
-    repeats: Repeats, toward: ReviewParameters | None = None
-) -> tuple[ReviewParameters, dict[str, float]]:
-    """The curve, and for each parameter the share of its prior variance that the data removed."""
-    start = toward or _START
-    center = np.log([start.spread, 1, start.stability, start.growth])
-    center[1] = logit(start.ceiling)
+def fit_curve(pairs: Pairs, prior: ReviewParameters) -> Curve:
+    """Find the most probable `TERMS`, under normal priors that are centered on the `prior`."""
+    pairs = pairs.select(pairs.lengths > 1)
+    if not len(pairs):
+        return Curve(prior, dict.fromkeys(TERMS, 0.0))
+    students = np.unique(pairs.students, return_inverse=True)[1]
+    pairs, is_one_student = replace(pairs, students=students), not students.any()
+    center = _point(prior)
+    limits = np.array([[_coordinate(name, end) for end in RANGES[name]] for name in TERMS]).T
+    precisions = np.array([_PRIOR_SDS[name] ** -2 for name in TERMS])
 
-    def curve(point: Array) -> ReviewParameters:
-        spread, odds, stability, growth = np.exp(point).tolist()
-        ceiling = odds / (1 + odds)
-        return replace(start, spread=spread, ceiling=ceiling, stability=stability, growth=growth)
+    def parameters_at(point: Array) -> ReviewParameters:
+        values = dict(zip(TERMS, map(_value, TERMS, point.tolist()), strict=True))
+        return replace(prior, **values)
 
-    def objective(point: Array) -> float:
-        penalty = (((point - center) / _PRIOR_SD) ** 2).sum() / 2 if toward else 0
-        return float(repeats.loss(curve(point)) + penalty) / max(len(repeats), 1)
+    def loss_of(some: Pairs) -> Loss:
+        """Return the negative log posterior, as if all of the pairs were like these."""
+        weight = pairs.n_repeats / some.n_repeats
 
-    options = {"ftol": 1e-14, "gtol": 1e-8}
-    best = minimize(objective, center, method="L-BFGS-B", bounds=_BOUNDS, options=options).x
-    if toward is None:
-        return curve(best), dict.fromkeys(CURVE, 1.0)
-    # Fisher's information, with each parameter measured in prior deviations.
-    p, nudge = repeats.predict(curve(best)).clip(1e-9, 1 - 1e-9), 1e-5
-    slopes = np.array([repeats.predict(curve(best + nudge * d)) - p for d in np.diag(_PRIOR_SD)])
-    information = (slopes / (p * (1 - p))) @ slopes.T / nudge**2
-    remaining = np.linalg.inv(information + np.eye(len(CURVE))).diagonal()
-    return curve(best), dict(zip(CURVE, (1 - remaining).tolist(), strict=True))
+        def loss(point: Array) -> tuple[float, Array]:
+            parameters = parameters_at(point)
+            if is_one_student:  # `stability` is then their own, and they cannot show its spread
+                parameters = replace(parameters, stability_sd=LEAST_SD)
+            log_likelihood, gradient, _, _ = weigh(some, parameters)
+            if is_one_student:
+                gradient[TERMS.index("stability_sd")] = 0
+            pull = precisions * (point - center)
+            return pull @ (point - center) / 2 - weight * log_likelihood, pull - weight * gradient
+
+        return loss
+
+    sample = _sample(pairs)
+    rough_loss, rough_curvature = loss_of(sample), np.diag(precisions + pairs.n_repeats / 30)
+    peaks = [
+        _minimize(rough_loss, start, rough_curvature, limits, steps=100)
+        for start in (center, _point(replace(prior, **_SECOND_START)))
+    ]
+    best = min(peaks, key=lambda point: rough_loss(point)[0])
+    curvature = _curvature(rough_loss, best, precisions)
+    if len(sample) < len(pairs):
+        best = _minimize(loss_of(pairs), best, curvature, limits, steps=10)
+
+    shares = (1 - np.linalg.inv(curvature).diagonal() * precisions).clip(0, 1)
+    is_on_limit = (np.abs(best - limits) < 0.01).any(axis=0)
+    own_shares = {
+        name: None if is_on_limit[i] else float(shares[i]) for i, name in enumerate(TERMS)
+    }
+    return Curve(parameters_at(best), own_shares)
 
 
-def _own_log_stabilities(repeats: Repeats, curve: ReviewParameters) -> Array:
-    def fitted(own: Repeats) -> float:
-        def loss(log_stability: float) -> float:
-            return own.loss(replace(curve, stability=float(np.exp(log_stability))))
-
-        return float(minimize_scalar(loss, bounds=_BOUNDS[2], method="bounded").x)
-
-    counts = np.bincount(repeats.students, repeats.lengths - 1)
-    students = np.flatnonzero(counts >= ENOUGH_REPEATS)
-    return np.array([fitted(repeats.select(repeats.students == one)) for one in students])
+def _point(parameters: ReviewParameters) -> Array:
+    return np.array([_coordinate(name, getattr(parameters, name)) for name in TERMS])
 
 
-def _pooled_sd(own: float, students: int, bundled: float) -> float:
-    freedom = max(students - 1, 0)
-    variance = (freedom * own**2 + _PRIOR_STUDENTS * bundled**2) / (freedom + _PRIOR_STUDENTS)
-    return float(np.sqrt(variance))
+def _coordinate(name: str, value: float) -> float:
+    """Put a term on the scale on which it is fitted."""
+    if name == "link":
+        return value
+    return math.log(value / (1 - value) if name == "ceiling" else value)
+
+
+def _value(name: str, coordinate: float) -> float:
+    """Undo `_coordinate`, and keep the value within the term's range."""
+    value = coordinate if name == "link" else math.exp(coordinate)
+    if name == "ceiling":
+        value /= 1 + value
+    low, high = RANGES[name]
+    return float(min(max(value, low), high))
+
+
+def _sample(pairs: Pairs) -> Pairs:
+    """Choose pairs with about `_SAMPLE_REPEATS` repeats, or all of them if they have fewer.
+
+    Some students are favored, because a student's memory shows only in several of their pairs.
+    """
+    random = np.random.default_rng(0)
+    favor = random.random(pairs.students.max() + 1)
+    order = np.argsort(favor[pairs.students] + random.random(len(pairs)))
+    count = np.cumsum(pairs.lengths[order] - 1).searchsorted(_SAMPLE_REPEATS) + 1
+    return pairs.select(np.sort(order[:count]))
+
+
+def _minimize(loss: Loss, start: Array, curvature: Array, limits: Array, steps: int) -> Array:
+    """Minimize within the limits. The better the guess of the `curvature`, the fewer the steps."""
+    # SLSQP starts from the identity as its curvature, so search in units where that is the guess.
+    units = np.linalg.cholesky(np.linalg.inv(curvature))
+
+    def in_units(move: Array) -> tuple[float, Array]:
+        value, gradient = loss((start + units @ move).clip(*limits))
+        return value, gradient @ units
+
+    within = LinearConstraint(units, *(limits - start))
+    options = {"maxiter": steps, "ftol": 0.005}
+    found = minimize(
+        in_units,
+        np.zeros(len(start)),
+        jac=True,
+        method="SLSQP",
+        constraints=within,
+        options=options,
+    )
+    return (start + units @ found.x).clip(*limits)
+
+
+def _curvature(loss: Loss, point: Array, precisions: Array) -> Array:
+    """Return the loss's Hessian, raised where needed so that it is nowhere below the prior's."""
+    nudge, gradient = 0.01, loss(point)[1]
+    rows = np.array([loss(point + step)[1] - gradient for step in nudge * np.eye(len(point))])
+    scales = np.sqrt(np.outer(precisions, precisions))
+    values, vectors = np.linalg.eigh((rows + rows.T) / (2 * nudge * scales))
+    return (vectors * np.abs(values).clip(min=1)) @ vectors.T * scales

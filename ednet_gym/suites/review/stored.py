@@ -1,7 +1,7 @@
-"""A review model in a model folder: its parameters, and its bank of questions."""
+"""Saves and reads a Review model, which is its parameters and its bank of questions."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from ednet_gym.suites.review.memory import ReviewParameters
 KIND = "review"
 BUNDLED = Path(__file__).parent / "bundled"
 _BANK = "bank"
-_WELL_KNOWN = 30  # first attempts at a question
+_WELL_KNOWN = 30  # A question's easiness is well known after this many first attempts.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,10 @@ class Bank:
     first_attempts: Array
 
     def pool(self, size: int) -> Array:
-        """What a syllabus is drawn from: the well known questions, or all, if those are too few."""
+        """Return the questions from which a syllabus of this size is drawn.
+
+        They are the questions whose easiness is well known, or all of them if those are too few.
+        """
         known = np.flatnonzero(self.first_attempts >= _WELL_KNOWN)
         return known if len(known) >= size else np.arange(len(self.ids))
 
@@ -43,7 +46,7 @@ def save_bank(
     groups: Mapping[str, Mapping[str, Array]],
     force: bool,
 ) -> None:
-    section = {"parameters": asdict(bank.parameters), "part_names": bank.part_names}
+    section = {"parameters": bank.parameters.without_defaults(), "part_names": bank.part_names}
     arrays: dict[str, Array] = {
         "ids": pack_texts(bank.ids),
         "parts": bank.parts.astype(np.int16),
