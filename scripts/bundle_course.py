@@ -1,8 +1,9 @@
 """Check the bundled Course, and fit its tutor: python scripts/bundle_course.py LOGS CONTENTS
 
-The `-v0` ids are pinned to the bundled folder's every bit, so it is never written. Commit 7af86bd
-reproduces it, from logs that still held EdNet's false copies of some rows. A new fit must come
-close to it. The tutor's abilities are no part of the dynamics, and are written beside the folder.
+The `-v0` ids depend on every bit of the bundled folder, so this script never writes to it. It only
+checks that a new fit comes close. Commit 7af86bd reproduces the folder exactly, from logs that
+still held EdNet's false copies of some rows. The tutor's abilities do not affect the environment,
+so they are fitted again and written beside the folder.
 """
 
 import sys
@@ -31,7 +32,7 @@ TOLERANCE = 0.03
 def bundle_course(logs: Path, contents: Path) -> None:
     steps, frozen = read_steps(logs, contents), read_parameters(BUNDLED)
     with TemporaryDirectory() as scratch:
-        CourseFitter(onboarding=True).build(steps, Path(scratch) / "course", trajectories=False)
+        CourseFitter(onboarding=True).build(steps, Path(scratch) / "course")
         gap = largest_gap(read_parameters(open_model(Path(scratch) / "course")), frozen)
     print(f"course: a new fit's accuracies are within {gap:.4f} of the bundled ones")
     if gap > TOLERANCE:
@@ -40,7 +41,7 @@ def bundle_course(logs: Path, contents: Path) -> None:
 
 
 def bundled_abilities(steps: Steps) -> dict[str, Array]:
-    """At the bundled levels, and in half precision, which keeps the file small."""
+    """Fit the tutor's model at the bundled levels. Half precision keeps the file small."""
     bank = QuestionBank(BUNDLED)
     if not np.array_equal(steps.catalog.item_ids, bank.catalog.item_ids):
         sys.exit("These are not the contents of the bundled Course.")
@@ -49,7 +50,7 @@ def bundled_abilities(steps: Steps) -> dict[str, Array]:
 
 
 def largest_gap(first: Parameters, second: Parameters) -> float:
-    """In the population's probability of a correct answer, over the parts and levels."""
+    """Find the largest difference in the chance of a correct answer, over parts and levels."""
     if first.part_names != second.part_names:
         return 1.0
     actions, fresh = np.arange(first.easiness.size), np.array(0)

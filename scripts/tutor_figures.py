@@ -69,11 +69,12 @@ def _of_students(steps: Steps, chosen: Array) -> Steps:
 
 
 def learning_class(folder: Path, students: int = 200) -> dict[str, float]:
-    """The share of a simulated class that masters its one learnable skill, by who chooses.
+    """Measure how much of a simulated class masters a new skill, under each way of choosing.
 
-    Two skills are known from the start, with 85% correct. The third has 20% correct until it is
-    mastered and 85% after, and each question on it has a 10% chance to bring that about. Both
-    models are fitted to a class that got random questions. Each student has time for 60.
+    Students know two skills from the start, and get 85% of those questions right. On the third they
+    get 20% right until they master it, and 85% after. Each question on it has a 10% chance of
+    bringing that about. Both models are fitted to a class that got random questions. Each student
+    has time for 60 questions.
     """
     random = np.random.default_rng(0)
     skills = {f"{skill}{n}": skill for skill in ("add", "subtract", "divide") for n in range(20)}
@@ -111,7 +112,7 @@ def learning_class(folder: Path, students: int = 200) -> dict[str, float]:
 
 @dataclass(frozen=True, eq=False)
 class SimulatedClass:
-    """Question `q7` is item 7, in part 7 mod 5."""
+    """A generated class. The question `q7` is item 7, and its part is 7 mod 5."""
 
     p_correct: Array  # the truth, by student and question
     histories: list[History]

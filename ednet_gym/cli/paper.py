@@ -22,8 +22,8 @@ from ednet_gym.cli.log_options import Contents, Logs
 if TYPE_CHECKING:
     from ednet_gym.logs import ReadOptions
 
-Folds = Annotated[int, typer.Option(help="Folds of students to hold out in turn.")]
-Seed = Annotated[int, typer.Option(help="Of the split into folds.")]
+Folds = Annotated[int, typer.Option(help="How many groups of students to hold out in turn.")]
+Seed = Annotated[int, typer.Option(help="The seed that splits the students into groups.")]
 MaxFeatures = Annotated[int | None, typer.Option(help="Stop at this many features in all.")]
 
 
@@ -31,16 +31,16 @@ MaxFeatures = Annotated[int | None, typer.Option(help="Stop at this many feature
 def select(
     logs: Logs,
     criterion: Annotated[
-        str, typer.Option(help="held-out, or the paper's in-sample.")
+        str, typer.Option(help="Value policies held-out, or in-sample as the paper does.")
     ] = "held-out",
     representation: Representation = None,
     features: Features = None,
     pool: Annotated[
-        str | None, typer.Option(help="Features to try, separated by commas; default all.")
+        str | None, typer.Option(help="The features to try, separated by commas. By default, all.")
     ] = None,
     max_features: MaxFeatures = None,
     min_steps_per_state: Annotated[
-        float, typer.Option(help="Refuse a candidate whose states have fewer steps on average.")
+        float, typer.Option(help="Refuse a feature that leaves the average state fewer steps.")
     ] = 5,
     estimator: Estimator = None,
     min_support: MinSupport = None,
@@ -56,7 +56,7 @@ def select(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Choose state features greedily (GIFA), starting from a representation."""
+    """Choose the features of a state, adding the most useful one at a time (GIFA)."""
     from ednet_gym.building import warn_of_fit
     from ednet_gym.core.model_folder import require_writable
     from ednet_gym.logs import describe
@@ -104,7 +104,7 @@ def study(
     max_steps: MaxSteps = None,
     rewards: Rewards = None,
     other_rewards: Annotated[
-        str, typer.Option(help="The reward table to compare with.")
+        str, typer.Option(help="Eight other rewards to compare with, given as for --rewards.")
     ] = "1,1,1,1,-1,-1,-1,-1",
     folds: Folds = 5,
     seed: Seed = 0,

@@ -62,6 +62,7 @@ class Topics:
 
     @cached_property
     def needs_help(self) -> Array:
+        """Marks the topics that the class page flags."""
         return (self.answers >= HELP_ANSWERS) & (self.percents < HELP_BELOW)
 
     @cached_property

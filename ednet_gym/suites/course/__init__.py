@@ -1,1 +1,1 @@
-"""The Course: pass every part before the student leaves."""
+"""The Course, in which a tutor must get a student to pass every part before they leave."""

@@ -1,4 +1,8 @@
-"""How the Course's loggers choose. None is a table over states: each knows something more."""
+"""The behavior policies that make the Course's datasets.
+
+Most of them know something that the state does not show, such as the last action or a plan drawn
+for the episode, so they are not tables over states.
+"""
 
 from collections.abc import Callable
 
@@ -19,10 +23,11 @@ _LISTENING_PARTS = 4  # the rest are reading
 
 
 class BehaviorPolicy(Policy):
-    """At each step, every episode draws its action from one row of `table`.
+    """A policy that draws each action from one row of `table`.
 
-    `rows` chooses it from the states and the last actions, which are -1 at first. With `assigned`
-    (episodes × parts), an episode is truncated once those parts are passed.
+    `rows` picks that row for every episode, from its state and its last action, which is -1 at the
+    start. `assigned` may mark some parts for each episode. The episode is then truncated once those
+    parts are passed.
     """
 
     def __init__(
@@ -46,13 +51,14 @@ class BehaviorPolicy(Policy):
 def real_students(
     course: Course, students: TableStudents, random: np.random.PCG64
 ) -> BehaviorPolicy:
+    """Choose as real students do: mostly stay in the last part, and ignore what is passed."""
     return BehaviorPolicy(
         students_table(course.parameters.habits, STAYING), lambda _, last: last // LEVELS + 1
     )
 
 
 def students_table(frequencies: Array, staying: float) -> Array:
-    """Row 0 is for the first step, and row p for after a question of part p."""
+    """Make the students' action probabilities: row 0 for the first step, and row p after part p."""
     parts = normalized(np.cumsum(frequencies, axis=1)[:, -1])
     next_parts = np.vstack([parts, staying * np.eye(len(parts)) + (1 - staying) * parts])
     table: Array = next_parts[:, :, None] * normalized(frequencies)
@@ -65,22 +71,26 @@ def uniform(course: Course, students: TableStudents, random: np.random.PCG64) ->
 
 
 def tutors(course: Course, students: TableStudents, random: np.random.PCG64) -> BehaviorPolicy:
+    """Give each episode a random order of the parts and one random level."""
     ranks, levels = _drawn_plans(course, len(students.types), random)
     return BehaviorPolicy(_epsilon_greedy(course, 0.2), _in_order(course, ranks, levels))
 
 
 def narrow(course: Course, students: TableStudents, random: np.random.PCG64) -> BehaviorPolicy:
+    """Take the parts in order, at level 2."""
     return BehaviorPolicy(
         _epsilon_greedy(course, 0.1), _in_order(course, _first_to_last(course), 2)
     )
 
 
 def confounded(course: Course, students: TableStudents, random: np.random.PCG64) -> BehaviorPolicy:
+    """Take the parts in order, at a level that depends on the student's hidden type."""
     intended = _in_order(course, _first_to_last(course), _LEVEL_BY_TYPE[students.types])
     return BehaviorPolicy(_epsilon_greedy(course, 0.1), intended)
 
 
 def split(course: Course, students: TableStudents, random: np.random.PCG64) -> BehaviorPolicy:
+    """Act as `tutors`, but keep each episode to the listening parts or to the reading parts."""
     ranks, levels = _drawn_plans(course, len(students.types), random)
     is_listening = _first_to_last(course) < _LISTENING_PARTS
     assigned = is_listening == (random.random_raw(len(students.types)) % 2 == 0)[:, None]
@@ -91,13 +101,13 @@ def split(course: Course, students: TableStudents, random: np.random.PCG64) -> B
 
 
 def _epsilon_greedy(course: Course, epsilon: float, among: Array | bool = True) -> Array:
-    """A row an intended action. The random draw may give that action too."""
+    """Make one row of probabilities for each intended action. A random draw may also give it."""
     intended = np.eye(course.n_actions)
     return (1 - epsilon) * intended + epsilon * normalized(np.broadcast_to(among, intended.shape))
 
 
 def _in_order(course: Course, ranks: Array, levels: Array | int) -> Callable[[Array, Array], Array]:
-    """Intends the part of the lowest rank that is not yet passed, at a fixed level."""
+    """Make a rule that asks the unpassed part with the lowest rank, at a fixed level."""
     n_parts = course.parameters.n_parts
     to_the_back = (2 * n_parts * course.states[:, :n_parts]).astype(np.int8)
     ranks = ranks.astype(np.int8)
@@ -114,6 +124,6 @@ def _first_to_last(course: Course) -> Array:
 
 
 def _drawn_plans(course: Course, count: int, random: np.random.PCG64) -> tuple[Array, Array]:
-    """For each episode, a uniformly drawn rank of every part, and a level."""
+    """Draw a random ranking of the parts, and a level, for each episode."""
     ranks = random.random_raw((count, course.parameters.n_parts)).argsort(axis=1)
     return ranks, (random.random_raw(count) % LEVELS).astype(np.int64) + 1

@@ -1,11 +1,15 @@
-"""The exact value of a policy that can reach most of a Course's states, by block elimination.
+"""Computing the exact value of a policy that can reach most of a Course's states.
 
-The states with the same passed parts and misses form a block: one state of rest, with no run, and
-a run of one and a run of two for each level of each unpassed part. A block is left only by a miss
-or a pass, and both lead to a state of rest. So we need only the values at rest, and can find them
-from the finished course backwards, with one small dense system a block and type.
+The states with the same passed parts and the same number of misses form a block. A block has one
+state of rest, in which there is no run. Its other states are the runs of one and of two correct
+answers, at each level of each unpassed part.
 
-Probabilities are discounted. Arrays have the types on their first axis, then blocks or states.
+A student leaves a block only by a miss or a pass, and both lead to a state of rest. So we need only
+the values of the states of rest. We find them backwards from the finished course, by solving one
+small linear system for each block and type of student.
+
+All probabilities here include the discount. The first axis of an array is the type of student, and
+the second is the block or the state.
 """
 
 import numpy as np
@@ -19,7 +23,7 @@ _LOWEST = np.eye(LEVELS)[np.minimum.outer(range(LEVELS), range(LEVELS))]
 
 
 def start_values(rules: Rules, probabilities: Probabilities, policy: Array) -> Array:
-    """Each type's value of the start state, under a table of probabilities."""
+    """Compute the value of the start state under a tabular policy, for each type of student."""
     answers = _Answers(rules, probabilities, policy)
     values = np.zeros((len(probabilities.leave), len(policy)))  # filled only for states of rest
     at_rest = np.flatnonzero(rules.states[:, rules.features.index("run_length")] == 0)
@@ -47,7 +51,7 @@ class _Answers:
         asks_passed = policy * rules.passed
         rests = correct[..., -1] @ asks_passed.T
 
-        # Four actions, a level each, extend the run in a state that has one.
+        # If a state has a run, the four actions of that part can extend it.
         run_part = rules.states[:, rules.features.index("run_part"), None]
         first = np.arange(len(policy))[:, None] * policy.shape[1]
         pairs = first + np.maximum(run_part - 1, 0) * LEVELS + np.arange(LEVELS)
@@ -71,8 +75,10 @@ class _Answers:
 def _excursions(
     rules: Rules, answers: _Answers, rest: Array, values: Array
 ) -> tuple[Array, Array, Array]:
-    """From each state of rest until the next one: the probabilities of returning and of a miss,
-    and the expected worth of passing, which is its reward and the value where it leads.
+    """Follow a student from each state of rest until they reach the next one.
+
+    Returns the probability of coming back to the same state, the probability of a miss, and the
+    expected worth of a pass, which is its reward plus the value of the state that it leads to.
     """
     n_types, n_actions = answers.opens_if_asked.shape
     openers = np.nonzero(~rules.passed[rest])[1].reshape(len(rest), -1)  # actions that open a run

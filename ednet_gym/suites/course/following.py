@@ -1,4 +1,4 @@
-"""A Course under a fixed policy: one Markov chain a hidden type, side by side."""
+"""The Markov chain that a Course becomes under a fixed policy, with a copy for each hidden type."""
 
 import numpy as np
 from scipy.sparse import csr_matrix, identity
@@ -13,7 +13,7 @@ from ednet_gym.tabular.process import RewardProcess
 
 
 def type_values(rules: Rules, probabilities: Probabilities, shares: Array, policy: Array) -> Array:
-    """The policy's exact value for each type, by whichever method is quicker for its kind."""
+    """Compute the policy's exact value for each type, by the quicker of two methods."""
     if np.count_nonzero(policy > 0) > len(policy):  # it samples, and may reach any state
         return start_values(rules, probabilities, policy)
     process = follow(rules, probabilities, shares, policy)
@@ -23,7 +23,7 @@ def type_values(rules: Rules, probabilities: Probabilities, shares: Array, polic
 def follow(
     rules: Rules, probabilities: Probabilities, shares: Array, policy: Array
 ) -> RewardProcess:
-    """Only the states that the policy can reach get nodes: most policies reach a few hundred."""
+    """Build the chain over the states that the policy can reach, usually a few hundred."""
     states = _reachable(rules, policy)
     rows, actions = np.nonzero(policy[states])
     pairs = states[rows] * policy.shape[1] + actions
@@ -53,8 +53,11 @@ def follow(
 def branches(
     rules: Rules, probabilities: Probabilities, pairs: Array
 ) -> tuple[Array, Array, Array]:
-    """What comes of state-action pairs: P(correct) as (types, pairs), the states after a wrong and
-    a correct answer as (pairs, 2), and P(going on there) as (types, pairs, 2).
+    """Work out what can follow each of these state-action pairs.
+
+    Returns three arrays. The first is the probability of a correct answer, by type and pair. The
+    second is the next state, by pair and outcome. The third is the probability of having that
+    outcome and going on, by type, pair and outcome.
     """
     p_correct = probabilities.correct[:, probabilities.cases.take(pairs)]
     next_states = rules.next_states.reshape(-1, 2).take(pairs, axis=0)
@@ -75,8 +78,10 @@ def _reachable(rules: Rules, policy: Array) -> Array:
 
 
 def _solve_in_order(chain: csr_matrix, rewards: Array) -> Array:
-    """Passed parts and misses only grow, so in the states' own order the chain is triangular but
-    for small blocks, and factorizes with little fill. I − γP needs no pivoting.
+    """Solve (I − γP) v = r without reordering the states.
+
+    Passed parts and misses only grow, so the matrix is already triangular apart from small blocks,
+    and its factors stay sparse. It needs no pivoting.
     """
     transposed = (identity(len(rewards), format="csr") - GAMMA * chain).T
     factors = splu(transposed, permc_spec="NATURAL", diag_pivot_thresh=0, panel_size=1, relax=1)

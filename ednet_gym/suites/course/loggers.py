@@ -1,4 +1,4 @@
-"""The loggers of the Course's datasets."""
+"""The loggers of the Course's tasks. Each one runs a behavior policy to make a dataset."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from ednet_gym.suites.course.stored import read_parameters
 from ednet_gym.tabular.model import TableStudents
 
 _REFERENCE_BLOCKS, _REFERENCE_BLOCK = 20, 5000  # the 100,000 episodes behind a logger's value
-_REFERENCE_SEED = 2**31  # no dataset's
+_REFERENCE_SEED = 2**31  # no dataset uses this seed
 _MOST_STAYING = 0.99  # so that a change of part keeps a propensity above 0
 
 MakePolicy = Callable[[Course, TableStudents, np.random.PCG64], BehaviorPolicy]
@@ -42,7 +42,7 @@ class CourseLogger(SimulatedLogger):
         return logged._replace(rewards=_paid_at_the_end(logged)) if self.delays_rewards else logged
 
     def returns(self, task: Task, seed: int) -> float:
-        """The mean discounted true reward of its episodes, truncated as in its datasets."""
+        """Give the mean discounted return of this logger's episodes, truncated as in a dataset."""
         # The bundled Course carries these figures, since each takes seconds to simulate.
         if task.source.folder.has("loggers"):
             return float(task.source.folder.arrays("loggers")[self.kind])
@@ -88,7 +88,7 @@ def _replay(source: ModelSource, stored: Trajectories) -> tuple[Episodes, bool]:
 
 
 def _answers_in(course: Course, fitted: tuple[str, ...], stored: Trajectories) -> Trajectories:
-    """The answers in the parts that the environment has, with the actions in its numbering."""
+    """Keep the answers in the environment's parts, and renumber their actions to match it."""
     chosen = course.parameters.part_names
     places = np.array([chosen.index(name) if name in chosen else -1 for name in fitted])
     parts, levels = np.divmod(stored["actions"].astype(np.int64), LEVELS)
@@ -97,7 +97,7 @@ def _answers_in(course: Course, fitted: tuple[str, ...], stored: Trajectories) -
         return stored | {"actions": actions}
     if not inside.any():
         raise EdNetError(f"The logs hold no answer in the parts {', '.join(chosen)}.")
-    # Logged propensities were of a choice among more parts, so they are dropped.
+    # The logged propensities describe a choice among more parts, so they are dropped.
     lengths = np.add.reduceat(inside, stored["offsets"][:-1], dtype=np.int64)
     return {
         "offsets": offsets_of(lengths[lengths > 0]),
@@ -108,7 +108,7 @@ def _answers_in(course: Course, fitted: tuple[str, ...], stored: Trajectories) -
 
 
 def replay_answers(course: Course, stored: Trajectories) -> Episodes:
-    """Each student's answers through the rules, until the log ends or every part is passed."""
+    """Apply the rules to each student's answers, until the log ends or every part is passed."""
     rules = course.rules
     offsets, actions, outcomes = (
         stored[name].astype(np.int64) for name in ("offsets", "actions", "outcomes")
@@ -134,7 +134,7 @@ def replay_answers(course: Course, stored: Trajectories) -> Episodes:
 
 
 def _estimated_propensities(frequencies: Array, actions: Array, starts: Array) -> Array:
-    """The `students` logger's probabilities, keeping to a part as often as these students did."""
+    """Estimate propensities with the `students` logger, fitted to how often these change part."""
     parts = actions // LEVELS + 1
     earlier = np.roll(parts, 1)
     earlier[starts] = 0

@@ -26,12 +26,16 @@ class Course(TabularModel):
     """The exact dynamics of a Course environment. Get one from `load_mdp` or `env.unwrapped.mdp`.
 
     Attributes:
-        n_states, n_actions, gamma: Its sizes, and the discount.
-        features, states: The features' names, and their values, a row a state.
-        action_parts, action_levels: What each action asks.
-        available: True for every state and action.
+        n_states: The number of states.
+        n_actions: The number of actions.
+        gamma: The discount factor.
+        features: The names of the features that make up a state.
+        states: The values of those features, with one row for each state.
+        action_parts: The part that each action asks about, counted from 1.
+        action_levels: The level of difficulty of each action, from 1 to 4.
+        available: Whether each action can be taken in each state. In a Course it always can.
         shares: How common each hidden type of student is, from the least able to the most.
-        types: Each of them alone, as a fully observed MDP with `transitions` and `rewards`.
+        types: One ordinary MDP for each type of student, with `transitions` and `rewards`.
 
     Example:
         >>> import ednet_gym
@@ -42,7 +46,9 @@ class Course(TabularModel):
 
     def __init__(self, parameters: Parameters) -> None:
         if parameters.n_parts > MAX_PARTS:
-            raise EdNetError(f"Exact tables take {MAX_PARTS} parts, not {parameters.n_parts:,}.")
+            raise EdNetError(
+                f"An environment can have at most {MAX_PARTS} parts, not {parameters.n_parts:,}."
+            )
         self.parameters = parameters
         self.rules = rules = rules_for(parameters.n_parts)
         self.gamma = GAMMA
@@ -98,26 +104,26 @@ class Course(TabularModel):
         return np.ones((len(students.states), self.n_actions), dtype=np.int8)
 
     def type_values(self, policy: Array) -> Array:
-        """The exact value of a table of probabilities, for each type."""
+        """Compute a tabular policy's exact value for each type of student."""
         from ednet_gym.suites.course.following import type_values
 
         return type_values(self.rules, self.probabilities, self.shares, policy)
 
     def follow(self, policy: Array) -> "RewardProcess":
-        """The chain of states and rewards under a table of probabilities."""
+        """Build the Markov chain of states and rewards that a tabular policy gives."""
         from ednet_gym.suites.course.following import follow
 
         return follow(self.rules, self.probabilities, self.shares, policy)
 
     def describe(self, state: int) -> str:
-        """A state in words."""
+        """Describe a state in words."""
         *passed, run_part, run_length, run_level, misses = self.states[state].tolist()
         parts = " ".join(str(part) for part, flag in enumerate(passed, start=1) if flag)
         run = f"{run_length} in part {run_part} at level {run_level}" if run_part else "none"
         return f"passed {parts or 'none'}, run {run}, misses {misses}"
 
     def progress(self, state: int) -> Array:
-        """How much of each part is done."""
+        """Say how much of each part is done, from 0 to 1."""
         *passed, run_part, run_length, _, _ = self.states[state]
         in_run = np.arange(1, len(passed) + 1) == run_part
         return np.array(passed) + in_run * run_length / RUN_TO_PASS
@@ -150,7 +156,7 @@ class StudentType(Course, FullyObserved):
         )
 
     def optimum(self) -> tuple[Array, Array]:
-        """An optimal policy, and its values."""
+        """Find an optimal policy, and each state's value under it."""
         from ednet_gym.tabular.solver import solve
 
         return solve(self.transitions, self.rewards, self.available, self.gamma)
@@ -172,5 +178,5 @@ class StudentType(Course, FullyObserved):
         )
 
 
-# Original, strong and weak students have types in common, which are then solved only once.
+# The original, strong and weak students have types in common. Sharing them solves each only once.
 _TYPES: WeakValueDictionary[str, StudentType] = WeakValueDictionary()

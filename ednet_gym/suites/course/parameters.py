@@ -1,4 +1,4 @@
-"""How a Course's students answer and when they leave: the numbers that a fit finds."""
+"""The fitted numbers that say how a Course's students answer, and when they leave."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -20,7 +20,7 @@ _ARRAYS = ("shares", "ability", "patience", "easiness", "momentum", "habits")
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """For a student of hidden type k:
+    """The parameters of two equations. For a student of hidden type k, they are:
 
         logit P(correct) = ability[k] + easiness[part, level] + momentum[run in this part]
                            + familiar × (the part is passed)
@@ -68,23 +68,26 @@ class Parameters:
         return content_hash(self.to_json())
 
     def to_json(self) -> dict[str, Any]:
-        """`Parameters(**result)` restores every bit."""
+        """Give plain values from which `Parameters(**result)` restores this object exactly."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return values | {name: values[name].tolist() for name in _ARRAYS}
 
     def p_correct(
         self, actions: Array, run_lengths: Array, passed: Array, extra: Array | float = 0.0
     ) -> Array:
-        """A row a type. The arguments broadcast, and describe the part that each action asks."""
+        """Give the probability of a correct answer, with one row for each type.
+
+        `run_lengths` and `passed` describe the part that each action asks. The arguments broadcast.
+        """
         logits = self.easiness.take(actions) + self.momentum.take(run_lengths)
         return sigmoid(np.add.outer(self.ability, logits + self.familiar * passed + extra))
 
     def p_leave(self) -> Array:
-        """A row a type: after a wrong answer, and after a correct one."""
+        """Give each type's (rows) probability of leaving after a wrong and a correct answer."""
         return sigmoid(np.add.outer(self.patience, [0, self.encouraged]))
 
     def of_group(self, group: str) -> "Parameters":
-        """Of all the types, the abler half, or the other half."""
+        """Keep all the types, the abler half ("strong") or the other half ("weak")."""
         if group not in self.groups:
             raise EdNetError(
                 f"This Course has one type of student, so it has no {group} ones. More logs may "
@@ -104,7 +107,7 @@ class Parameters:
         return {group: members for group, members in types.items() if members}
 
     def with_types(self, types: Sequence[int]) -> "Parameters":
-        """Only these types, in the same proportions."""
+        """Keep only these types, in the same proportions."""
         chosen = list(types)
         return replace(
             self,
@@ -114,7 +117,7 @@ class Parameters:
         )
 
     def with_parts(self, parts: Sequence[int]) -> "Parameters":
-        """A shorter course of these parts, counted from 0."""
+        """Make a shorter course of these parts, which are counted from 0."""
         chosen = list(parts)
         return replace(
             self,

@@ -1,4 +1,4 @@
-"""The Course's states, and what a correct or a wrong answer makes of each.
+"""The Course's states, and where a correct or a wrong answer leads from each.
 
 Three correct answers in a row in a part pass it, and pay the lowest of their three levels. Any
 other answer ends the run. `misses` counts the wrong answers since the last pass, up to three.
@@ -18,10 +18,11 @@ MAX_MISSES = 3
 
 
 class Rules:
-    """Tables with a row a state and a column an action, `LEVELS * (part - 1) + (level - 1)`.
+    """The rules as tables, with a row for each state and a column for each action.
 
-    States are numbered by their set of passed parts, read as a binary number, and then by their
-    misses. So the start is first, the finished state last, and no answer leads to an earlier set.
+    An action is numbered `LEVELS * (part - 1) + (level - 1)`. States are ordered by their set of
+    passed parts, read as a binary number, and then by their misses. So the start comes first, the
+    finished state comes last, and no answer leads to an earlier set of passed parts.
     """
 
     def __init__(self, n_parts: int) -> None:
@@ -42,7 +43,7 @@ class Rules:
         self._numbers[possible] = np.arange(len(self.states))
 
     def index(self, features: Array) -> Array:
-        """The state that each row of features is, or -1 if the rules never reach it."""
+        """Find the state for each row of features, or -1 if the rules never reach it."""
         *passed, run_part, run_length, run_level, misses = np.moveaxis(features, -1, 0)
         passed_set = sum(flag << part for part, flag in enumerate(passed))
         numbers: Array = self._numbers[passed_set, misses, run_part, run_length, run_level]
@@ -69,7 +70,7 @@ class Rules:
 
     @cached_property
     def next_states(self) -> Array:
-        """Has a third axis: after a wrong answer, and after a correct one."""
+        """The next state. A third axis has it after a wrong answer, and after a correct one."""
         numbers = self._numbers
         passed_set, misses, run_part, run_length, run_level = self._coordinates
         after = np.empty((len(self.states), self.n_parts, LEVELS, 2), dtype=np.int32)
@@ -99,7 +100,7 @@ rules_for = lru_cache(maxsize=MAX_PARTS)(Rules)
 
 
 def _possible_states(n_parts: int) -> Array:
-    """A mask over passed set, misses, run part, run length and run level."""
+    """Mark the combinations of passed set, misses, run part, length and level that can occur."""
     possible = np.zeros((2**n_parts, MAX_MISSES + 1, n_parts + 1, RUN_TO_PASS, LEVELS + 1), bool)
     possible[:, :, 0, 0, 0] = True  # no run
     for part in range(n_parts):
@@ -116,8 +117,9 @@ _STANDINGS = RUN_TO_PASS + 1
 class Probabilities:
     """Each type's probabilities of a correct answer and of leaving, laid out for quick look-up.
 
-    An answer depends on the state only through the standing of the part asked: the length of the
-    run there, or that it is passed. An action and a standing together are a case.
+    The state affects an answer only through the standing of the part that is asked: whether it is
+    passed and, if not, the length of the run in it. We call an action with a standing a case, and
+    store one probability for each case.
     """
 
     def __init__(self, parameters: Parameters, rules: Rules) -> None:

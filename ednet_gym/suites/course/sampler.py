@@ -14,6 +14,8 @@ _HALF = 2.0**32  # each half of a 64-bit draw decides one event
 
 
 class CourseSampler:
+    """Steps a batch of students at once."""
+
     def __init__(self, rules: Rules, probabilities: Probabilities, shares: Array) -> None:
         self._arguments = (rules, probabilities, shares)
         self._type_edges = np.cumsum(shares)[:-1]
@@ -24,7 +26,7 @@ class CourseSampler:
         self._correct_below = _thresholds(probabilities.correct)
         self._leave_below = _thresholds(probabilities.leave)
 
-        # For one student: lists and memoryviews, which Python indexes faster than arrays.
+        # `CourseStudent` reads these lists and memoryviews, which Python indexes faster.
         self.type_edges: list[float] = self._type_edges.tolist()
         self.finished = rules.finished
         self.cases, self.payouts = self._cases.data, self._payouts.data
@@ -57,7 +59,7 @@ class CourseSampler:
 
 
 class CourseStudent:
-    """`CourseSampler.step` for one student."""
+    """Does what `CourseSampler.step` does for a single student, without NumPy's overhead."""
 
     def __init__(
         self, sampler: CourseSampler, view: StateView, random: np.random.Generator

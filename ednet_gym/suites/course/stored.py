@@ -1,4 +1,4 @@
-"""A Course in a model folder, and the choices that make an environment of it."""
+"""Storing a Course in a model's folder, and choosing the parts that its environment has."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
@@ -27,7 +27,7 @@ def save_course(
     force: bool = False,
     parts: Sequence[str | int] | None = None,
 ) -> None:
-    """`parts` are those that the environment has unless its user chooses others."""
+    """Write a Course. Its environment has the given `parts`, unless a user chooses others."""
     if parts is not None:
         parts = choose_parts(parameters, parts).part_names
     section = {"parameters": parameters.to_json(), "parts": parts}
@@ -35,12 +35,12 @@ def save_course(
 
 
 def read_parameters(folder: ModelFolder) -> Parameters:
-    """Of all the parts that were fitted."""
+    """Read the parameters of all the parts that were fitted."""
     return Parameters(**folder.settings["parameters"])
 
 
 def environment_parameters(folder: ModelFolder, parts: Sequence[str | int] | None) -> Parameters:
-    """Of the parts asked for, or else of those chosen when the model was built, or of all."""
+    """Read the parameters of these parts. By default they are those chosen in `build`, or all."""
     parameters = read_parameters(folder)
     parts = folder.settings["parts"] if parts is None else parts
     if parts is not None:
@@ -55,9 +55,9 @@ def environment_parameters(folder: ModelFolder, parts: Sequence[str | int] | Non
 
 
 def choose_parts(parameters: Parameters, parts: Sequence[str | int]) -> Parameters:
-    """A shorter course. A part is given by its name, or by its number from 1.
+    """Make a shorter course. A part is given by its name, or by its position counted from 1.
 
-    Where a part's name is itself a number, as `read_logs` then shows it, numbers are names.
+    If any part's name is itself a number, every number is taken as a name.
     """
     names, parts = parameters.part_names, listed_parts(parts)
     if not 1 <= len(parts) <= MAX_PARTS:

@@ -83,7 +83,7 @@ class CourseSuite(TabularSuite):
 
 
 def _renamed_features(data: Any, new_part: dict[int, int]) -> Array:
-    """The Course's states name parts too."""
+    """Rename the parts in the states too, since a Course's features refer to parts."""
     column = {name: number for number, name in enumerate(data.features)}
     renamed = data.state_bins.copy()
     for old, new in new_part.items():

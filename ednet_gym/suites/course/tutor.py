@@ -187,7 +187,7 @@ def _abilities(folder: ModelFolder, parameters: Parameters, slots: Array) -> Abi
     if (path := abilities_beside(parameters)).is_file():
         with np.load(path) as arrays:
             return Abilities.of_arrays(arrays)
-    # Version 0.1 fitted only the environment, and knew a question only by its part and level.
+    # Version 0.1 stored no abilities, and knew a question only by its part and level.
     if folder.has("trajectories"):
         stored, actions = folder.arrays("trajectories"), np.arange(parameters.easiness.size)
         fit = fit_abilities(stored["offsets"], stored["actions"], stored["outcomes"], actions, True)

@@ -1,7 +1,8 @@
-"""A fitted model as it is stored: the original students' dynamics, in two stages.
+"""A fitted model as it is stored, with the original students' dynamics in two stages.
 
-An action first has an outcome (wrong, correct or lecture). The outcome then points to a row of
-successors. Rows can be shared: under the pooled estimator, a part's four levels use the same one.
+An action first has an outcome, which is a wrong answer, a correct one or a lecture. The outcome
+then points to a row of next states. Rows can be shared. Under the pooled estimator, a part's four
+levels use the same one.
 """
 
 import math
@@ -76,7 +77,7 @@ class RewardTable:
             if len(row) != LEVELS or not all(math.isfinite(r) and abs(r) <= 1000 for r in row):
                 raise EdNetError(
                     f"Rewards for {name} answers must be {LEVELS} numbers from -1000 to 1000, "
-                    f"one a level, not {list(row)}."
+                    f"one for each level, not {list(row)}."
                 )
             object.__setattr__(self, name, tuple(float(reward) for reward in row))
 
@@ -91,7 +92,7 @@ class RewardTable:
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """Weights need not sum to 1. An action is available where it has an outcome."""
+    """The stored arrays. Weights need not sum to 1. An action with no outcome is unavailable."""
 
     features: tuple[str, ...]
     bins: tuple[int, ...]
@@ -127,7 +128,7 @@ class Tables:
 
     @cached_property
     def action_accuracies(self) -> Array:
-        """Each action's accuracy over all states, or all actions' if it is available in none."""
+        """Each action's accuracy over all states. An action with no answers gets the mean."""
         counts = np.einsum("sa,sao->ao", self.support, normalized(self.outcome_weights))
         correct, answers = counts[:, CORRECT], counts[:, CORRECT] + counts[:, WRONG]
         overall = np.full(len(answers), correct.sum() / max(answers.sum(), 1))
@@ -144,7 +145,9 @@ class Tables:
         pairs = self.support.shape
         _require(len(pairs) == 2 and pairs[0] > 0, "support is not states × actions")
         require_model_size(*pairs)
-        _require(pairs[1] % ACTIONS_PER_PART == 2, "the actions are not five a part and two more")
+        _require(
+            pairs[1] % ACTIONS_PER_PART == 2, "the actions are not five for each part and two more"
+        )
         _require(len(self.features) == len(self.bins), "features and bins differ in number")
         entries = (self.successors.size,)
         for name, shape in {
@@ -250,7 +253,7 @@ def read_tables(folder: ModelFolder) -> Tables:
 
 
 def _narrowed(array: Array) -> Array:
-    """The smallest type that loses nothing, which unpacks faster. `Tables` widens it again."""
+    """Convert to the smallest type that loses nothing, which is quicker to unpack."""
     whole = array.astype(np.min_scalar_type(int(array.max())))
     return whole if np.array_equal(whole, array) else array
 

@@ -3,7 +3,9 @@
     logit P(correct) = ability[student] + offset[student, part] + easiness[question]
 
 Every term has a prior that is fitted to the logs, so a question or a part with few answers stays
-near the average. The environment's types are too coarse: each has one ability for all parts.
+near the average. The tutor cannot use the environment's types of student, because each type has
+one ability for all parts. The fit takes abilities to be constant, and `suites/ability.py` then lets
+them change.
 """
 
 from collections.abc import Mapping
@@ -20,14 +22,14 @@ from ednet_gym.suites.ability import AbilityPrior, Posterior, offset_weights
 
 ABILITIES = "abilities"  # the group of arrays in a model's folder
 GRID = np.linspace(-6, 6, 49)  # the abilities that a posterior is computed on
-# About those of the sample of EdNet. Other fits start from them, and are shrunk toward them.
+# These are about the spreads in our sample of EdNet. Every fit is shrunk toward them.
 EDNET_ABILITY_SD, EDNET_PART_SD = 0.75, 0.4
 
 _MAX_STEPS = 500_000  # a larger log is fitted from a sample of its students
 _ROUNDS = 15
 _PRIOR_CASES = 3  # a spread's first guess counts as this many cases
-_CENTER_SD = 2.0  # of the prior on the mean, which is finite even if every answer is correct
-_SHAPE_ANSWERS, _SHAPE_ROUNDS = 30_000, 30  # for the offsets' distribution
+_CENTER_SD = 2.0  # a prior keeps the mean finite even if every answer is correct
+_SHAPE_ANSWERS, _SHAPE_ROUNDS = 30_000, 30  # these limit the fit of the offsets' distribution
 _SHAPE_PRIOR_CASES = 5
 
 _MIDDLE = len(GRID) // 2
@@ -42,15 +44,15 @@ class Abilities:
     """The fitted model. General abilities are normal with the mean 0."""
 
     ability_sd: float
-    offsets: Array  # their distribution on the grid
-    easiness: Array  # one an item
-    variance: Array  # of each easiness' posterior
+    offsets: Array  # the probability of each offset on the grid
+    easiness: Array  # one for each item
+    variance: Array  # the uncertainty of each easiness
 
     @classmethod
     def of_spreads(
         cls, ability_sd: float, part_sd: float, easiness: Array, variance: Array
     ) -> "Abilities":
-        """With offsets that follow a t distribution."""
+        """Make a model whose offsets follow a t distribution with the deviation `part_sd`."""
         offsets = normalized(offset_weights(GRID, part_sd))
         return cls(ability_sd, offsets, easiness, variance)
 
@@ -67,7 +69,7 @@ class Abilities:
         return float(np.sqrt(np.cov(GRID, aweights=self.offsets, ddof=0)))
 
     def p_correct(self, items: Array) -> Array:
-        """A row an item, and a column for each ability of the grid."""
+        """Give the chance of a correct answer for each item (rows) and each ability on the grid."""
         return expit(self._logits(items))
 
     def posterior(self, items: Array, parts: Array, correct: Array) -> Posterior:
@@ -77,7 +79,7 @@ class Abilities:
     def with_fitted_offsets(
         self, students: Array, items: Array, parts: Array, correct: Array
     ) -> "Abilities":
-        """Their whole distribution, by EM: a class's gaps are seldom a bell curve's."""
+        """Fit the whole distribution of the offsets by EM, since it is seldom a bell curve."""
         n_parts = parts.max() + 1
         pairs, likelihoods = self._likelihoods(items, students * n_parts + parts, correct)
         _, starts, owners = np.unique(pairs // n_parts, return_index=True, return_inverse=True)
@@ -96,7 +98,7 @@ class Abilities:
         return weights / weights.sum(axis=-1, keepdims=True)
 
     def _likelihoods(self, items: Array, keys: Array, correct: Array) -> tuple[Array, Array]:
-        """The distinct keys, and a row for each: its answers' likelihood, scaled to peak at 1."""
+        """Give the distinct keys, and the likelihood of each key's answers, scaled to peak at 1."""
         order = keys.argsort(kind="stable")
         keys = keys[order]
         starts = np.flatnonzero(keys.searchsorted(keys) == np.arange(len(keys)))
@@ -109,7 +111,7 @@ class Abilities:
 
     @cached_property
     def _log_likelihoods(self) -> Array:
-        """By outcome, item and ability."""
+        """The log likelihood of an answer, by outcome, item and ability."""
         logits = self._logits(slice(None)).astype(np.float32)
         return log_expit(np.stack([-logits, logits]))
 
@@ -147,7 +149,8 @@ def fit_abilities(
     parts = slots // LEVELS
     n_parts = parts.max() + 1
     pairs, cells = np.unique(students * n_parts + parts[items], return_inverse=True)
-    # A level may inform its questions' prior only where it rests on other answers than these.
+    # Levels help to predict easiness only if they come from more answers than this sample.
+    # Otherwise the same answers would count twice.
     questions = _NestedEffects(slots if is_sample else parts, 0.7, 1.0)
     abilities = _NestedEffects(pairs // n_parts, EDNET_ABILITY_SD, EDNET_PART_SD)
 
@@ -179,24 +182,28 @@ def fit_abilities(
 
 
 def _means_without(hidden: Array, values: Array, parts: Array, default: float) -> Array:
-    """For each item, the mean value in its part. A part that is all hidden gets the default."""
+    """Give each item the mean of its part's values that are not hidden, or else the default."""
     places = np.unique(parts, return_inverse=True)[1]
     totals, sizes = np.bincount(places, values * ~hidden), np.bincount(places, ~hidden)
     return np.where(sizes > 0, totals / np.maximum(sizes, 1), default)[places]
 
 
 def decreasing(values: Array, weights: Array) -> Array:
-    """The closest values that never rise: those out of order are pooled."""
+    """Find the closest values that never rise, by averaging those that are out of order."""
     from scipy.optimize import isotonic_regression  # slow to import, and serving does not need it
 
     return isotonic_regression(values, weights=weights, increasing=False).x
 
 
 class _NestedEffects:
-    """Normal effects of members around their groups': questions in parts, or a student's parts."""
+    """Effects that are normally distributed around the effect of their group.
+
+    It is used twice. Questions are the members of their part, and a student's abilities in the
+    parts are the members of that student.
+    """
 
     def __init__(self, groups: Array, group_sd: float, member_sd: float) -> None:
-        self._groups = np.unique(groups, return_inverse=True)[1]  # one a member
+        self._groups = np.unique(groups, return_inverse=True)[1]
         self._first_guesses = group_sd, member_sd
         self.center, self.group_sd, self.member_sd = 0.0, group_sd, member_sd
         self.means, self.variances = np.zeros(len(groups)), np.zeros(len(groups))
@@ -206,9 +213,10 @@ class _NestedEffects:
         self.means += amount
 
     def update(self, members: Array, gradients: Array, curvatures: Array) -> None:
-        """A Newton step on the members' posterior, and then a step on the prior.
+        """Take a Newton step on the members' effects, and then update their prior.
 
-        Each argument has a value an answer: its member, and its log likelihood's derivatives.
+        Each argument has one value for each answer: its member, and the first and the negated
+        second derivative of its log likelihood.
         """
         groups, within, between = self._groups, self.member_sd**2, self.group_sd**2
         precision = np.bincount(members, curvatures, len(groups))
@@ -222,7 +230,7 @@ class _NestedEffects:
         self.means = self.center + inherited + own
         self.variances = within * pooling + pooling**2 * inherited_variances
 
-        # MacKay's update: squares over the number of effects that the answers determine.
+        # MacKay's update divides the sum of squares by how many effects the answers determine.
         groups_known = np.sum(1 - group_variances / between)
         own_known = np.sum((1 - pooling) * (1 - (1 - pooling) * inherited_variances / within))
         pull_to_zero = between / _CENTER_SD**2
@@ -234,7 +242,10 @@ class _NestedEffects:
 
 
 def _sample(offsets: Array, size: int) -> tuple[Array, Array]:
-    """The student and the place of about `size` steps: all those of evenly spaced students."""
+    """Sample about `size` steps by taking evenly spaced students whole.
+
+    Returns each sampled step's student and its index in the log.
+    """
     students = np.flatnonzero(np.diff(offsets))[:: -(-offsets[-1] // size)]
     lengths = np.diff(offsets)[students]
     return students.repeat(lengths), ranges(offsets[students], lengths)
@@ -250,5 +261,5 @@ def _spread(effects: Array, known: float, first_guess: float) -> float:
 
 
 def _flattening(variance: Array) -> Array:
-    """What a logit is multiplied by, to average its probability over an error of this variance."""
+    """Give the factor on a logit that averages its probability over an error of this variance."""
     return 1 / np.sqrt(1 + np.pi / 8 * variance)

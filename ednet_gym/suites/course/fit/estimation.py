@@ -1,4 +1,4 @@
-"""From histories to a Course's parameters, with as many types as the data bear, and intervals."""
+"""Fitting a Course's parameters, choosing the number of types, and giving intervals."""
 
 from dataclasses import dataclass, replace
 
@@ -23,16 +23,16 @@ from ednet_gym.suites.metrics import folds_of, standard_error
 from ednet_gym.suites.privacy import MIN_STUDENTS, count_students
 
 MAX_TYPES = 5
-# So many students, with so many answers each, get every type without a search.
+# A log with this many students, each with this many answers, gets every type without a search.
 _PLENTY_OF_STUDENTS, _PLENTY_OF_ANSWERS = 1000, 20
-_SAMPLE_SIZE = 10_000  # students; a larger log starts from the fit of so many
+_SAMPLE_SIZE = 10_000  # a log with more students starts from a fit to this many
 _TIGHT, _LOOSE = 1e-10, 1e-5  # EM's tolerances
 _Z = 1.96
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The parameters, and what they were found from."""
+    """The fitted parameters, with the counts and the mixture that they came from."""
 
     parameters: Parameters
     counts: Counts
@@ -81,12 +81,12 @@ def _without_rare_terms(mixture: Mixture, histories: Histories) -> Mixture:
 
 
 def ranked_easiness(parameters: Parameters) -> Array:
-    """Each part's easiness by level, with the levels that noise has put out of order pooled."""
+    """Give each part's easiness by level, averaging the levels that noise put out of order."""
     return np.array(list(map(decreasing, parameters.easiness, parameters.habits)))
 
 
 def choose_n_types(counts: Counts, progress: Progress = no_progress) -> int:
-    """Add types while held-out students' log likelihood gains more than its standard error."""
+    """Add types for as long as the held-out log likelihood gains more than its standard error."""
     if counts.n_students < FOLDS:
         return 1
     best = _held_out_log_likelihoods(counts, 1)
@@ -115,7 +115,7 @@ def _sample(counts: Counts) -> Counts:
 
 
 def _action_shares(histories: Histories) -> Array:
-    """Each action's share of the answers. One imagined answer a part keeps them all above 0."""
+    """Give each action's share of the answers. One imagined answer in each part avoids zeros."""
     asked = np.bincount(histories.actions, minlength=histories.n_parts * LEVELS)
     return normalized(asked + 1 / LEVELS).reshape(-1, LEVELS)
 
@@ -138,10 +138,10 @@ def _parameters(mixture: Mixture, part_names: tuple[str, ...], action_shares: Ar
 
 
 def part_accuracies(fit: Fit) -> list[Interval]:
-    """How often a student of mean ability opens a run, on each part's usual mix of levels.
+    """Estimate how often an average student answers correctly in each part, outside a run.
 
-    The variance is that of the normal approximation to the weights' posterior, plus that of the
-    mean ability of so many students.
+    The levels are mixed as they were in the logs. The variance has two terms: that of the fitted
+    weights, in a normal approximation, and that of the mean ability of this many students.
     """
     mixture, regression = fit.mixture, fit.mixture.regression
     mixes = normalized(fit.parameters.habits)
@@ -175,7 +175,7 @@ def _interval_of_logit(mean: float, variance: float) -> Interval:
 
 
 def _trials(fit: Fit) -> Array:
-    """How often each type is expected to have met each situation."""
+    """Count how often each type of student is expected to have met each situation."""
     _, memberships = fit.mixture.explain(fit.counts)
     expected = fit.counts.table.T @ memberships
     return np.asarray(expected[0::2] + expected[1::2])

@@ -1,4 +1,4 @@
-"""`build --course` and `validate`: from logs to a Course, and what its user is told."""
+"""Fitting and checking a Course for `build` and `validate`, and telling the user what was found."""
 
 import csv
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ednet_gym.core.actions import LECTURE, LEVELS
+from ednet_gym.core.tables import counted
 from ednet_gym.core.types import Array, Progress, no_progress
 from ednet_gym.logs import Steps
 from ednet_gym.suites.course.fit.abilities import ABILITIES, fit_abilities
@@ -31,16 +32,13 @@ from ednet_gym.suites.course.stored import choose_parts, save_course
 from ednet_gym.suites.fitting import FittedModel, Fitter, HeldOutReport
 from ednet_gym.suites.question_bank import QUESTIONS, question_arrays, slots_of
 
-_FEW_ANSWERS = 20  # below this, the other parts decide a part's accuracy about as much as its own
+_FEW_ANSWERS = 20  # with fewer, the other parts decide much of a part's accuracy
 _NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class CourseFitter(Fitter):
-    """Every part is fitted; `parts` are those that the environment has by default.
-
-    `onboarding` sets EdNet's opening questions apart.
-    """
+    """Fits a Course. The docstring of `ednet_gym.build` explains both fields."""
 
     parts: str | Sequence[str | int] | None = None
     onboarding: bool = False
@@ -97,13 +95,14 @@ class CourseFitter(Fitter):
         by_part, leaving = summary["accuracy_by_part"], summary["leaving_rate"]
         margins = [50 * (part["high"] - part["low"]) for part in by_part.values()]
         lines = [
-            f"Fitted a Course. Students: {summary['students']:,}. Answers: {summary['steps']:,}. "
-            f"Parts: {len(by_part):,}, none dropped. Types of student: {summary['types']}.",
+            f"Fitted {counted(len(by_part), 'part')} and {counted(summary['types'], 'type')} of "
+            f"student to {counted(summary['steps'], 'answer')} by "
+            f"{counted(summary['students'], 'student')}.",
             f"Students leave after {leaving['value']:.2%} of answers "
             f"(95% interval {leaving['low']:.2%} to {leaving['high']:.2%})."
             if summary["shows_leaving"]
-            else "The logs end as a quiz or a term does, and cannot show when students leave. The "
-            f"model takes the bundled Course's rate, {leaving['value']:.1%} of answers.",
+            else "The logs do not show when students choose to leave, as happens with a quiz or a "
+            f"term. The model takes the bundled Course's rate, {leaving['value']:.1%} of answers.",
             f"A typical part's accuracy is known to ±{np.median(margins):.0f} percentage points, "
             f"and the least certain part's to ±{max(margins):.0f} (95% intervals).",
         ]
@@ -113,7 +112,8 @@ class CourseFitter(Fitter):
             lines.append("The logged levels and propensities were kept.")
         if thin := [name for name, part in by_part.items() if 0 < part["answers"] < _FEW_ANSWERS]:
             lines.append(
-                f"Parts with fewer than {_FEW_ANSWERS} answers lean on the others: {_some(thin)}."
+                f"These parts have fewer than {_FEW_ANSWERS} answers, so their figures come partly "
+                f"from the other parts: {_some(thin)}."
             )
         if unseen := [name for name, part in by_part.items() if not part["answers"]]:
             lines.append(f"Parts with no fitted answer are taken to be average: {_some(unseen)}.")
@@ -157,7 +157,7 @@ def _trajectories(
 
 
 def _listed(text: str, names: Sequence[str]) -> list[str]:
-    """Names separated by commas, as in a row of CSV. One name may hold commas as it stands."""
+    """Split names at commas, as in a row of CSV. Text that is exactly one name is not split."""
     if text in names:
         return [text]
     cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])

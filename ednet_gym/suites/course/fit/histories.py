@@ -1,4 +1,4 @@
-"""Students' answers as a Course sees them: levels, runs, passes, and how each log ends."""
+"""Applying the Course's rules to real logs: each answer's level and run, and how each log ends."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,17 +16,17 @@ from ednet_gym.suites.course.parameters import RUN_TO_PASS
 from ednet_gym.suites.difficulty import question_levels
 from ednet_gym.suites.metrics import folds_of
 
-MAX_ANSWERS = 200  # of a student are fitted, so that a few heavy users do not decide the fit
+MAX_ANSWERS = 200  # only a student's first answers count, or heavy users would decide the fit
 FOLDS = 5
 _LATE = 0.6  # steady leaving gives at most 0.5, and a quiz that everyone sits to its end gives 1
 
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """Student i gave answers offsets[i] to offsets[i + 1]. Every other array has a value an answer.
+    """Students' answers. Student i gave those from `offsets[i]` to `offsets[i + 1]`.
 
-    Nothing here numbers states, so a course may have any number of parts, and a history may go on
-    after all of them are passed.
+    Every other array has one value for each answer. Nothing here numbers states, so a course may
+    have any number of parts, and a history may go on after all of them are passed.
     """
 
     n_parts: int
@@ -117,25 +117,25 @@ class Histories:
         return Histories(self.n_parts, offsets_of(lengths), self.actions[rows], self.correct[rows])
 
     def blocks(self) -> Iterator["Histories"]:
-        """Runs of whole students, small enough that the arrays above stay in the cache."""
+        """Split into groups of whole students, whose arrays fit in the processor's cache."""
         for first, last in row_blocks(self.offsets):
             yield self.of_students(np.arange(first, last))
 
 
 @dataclass(frozen=True)
 class Endings:
-    """Which ends of a log count as a student's choice to leave."""
+    """Decides when the end of a log counts as the student's choice to leave."""
 
     onboarding: int = 0  # a service's opening answers, which also get a term of their own
     stops: tuple[int, ...] = ()  # other lengths at which the service, not the student, stops
     show_leaving: bool = True
 
     def checked(self, lengths: Array) -> "Endings":
-        """With `show_leaving` as histories of these lengths bear it out.
+        """Set `show_leaving` by whether logs of these lengths look like students leaving.
 
-        A Course's students leave at steady rates, so departures are spread evenly over all the
-        answers given, or come early. Ends that bunch late are those of a quiz or a term. This is
-        the total time on test statistic of reliability theory.
+        A Course's students leave at steady rates, so their departures come early or are spread
+        evenly over all the answers given. If the logs mostly end late and together, a quiz or a
+        term has ended instead. The test is the total time on test statistic of reliability theory.
         """
         possible = np.arange(MAX_ANSWERS + 1)
         free = self._is_free(possible)
@@ -150,7 +150,7 @@ class Endings:
         return self._is_free(histories.positions + 1) & ~histories.finishes & self.show_leaving
 
     def departures(self, histories: Histories) -> Array:
-        """Whether each student chose to leave. The others' logs were cut short, or finished."""
+        """Mark the students who chose to leave. The others finished, or their logs were cut."""
         return np.concatenate([self.could_leave(b)[b.is_last] for b in histories.blocks()])
 
     def _is_free(self, given: Array) -> Array:
@@ -168,11 +168,11 @@ class FirstAnswers:
     steps: Steps
     students: Array  # indices into the steps' students
     offsets: Array
-    places: Array  # one an answer: its index among the steps
+    places: Array  # each answer's index among the steps
 
     @classmethod
     def of(cls, steps: Steps, chosen: Array | None = None) -> "FirstAnswers":
-        """Of the students marked in `chosen`, or of all. Those with only lectures are left out."""
+        """Take the students marked in `chosen`, or all. Those with only lectures are left out."""
         places = np.flatnonzero(steps.outcomes != LECTURE)
         offsets = np.searchsorted(places, steps.offsets)
         lengths = np.diff(offsets).clip(max=MAX_ANSWERS)
@@ -201,10 +201,10 @@ class FirstAnswers:
         return marked
 
     def levels(self) -> Array:
-        """Each answer's level: as logged, or else from the students of the other folds.
+        """Give each answer its logged level, or else the level that the other folds give it.
 
-        A level that an answer helped to set has seen its outcome, so easy questions would look
-        easier than new students find them.
+        If an answer helped to set its own level, easy questions would look easier than new students
+        find them.
         """
         if self.steps.levels is not None:
             return self.steps.levels.take(self.places)
@@ -213,13 +213,13 @@ class FirstAnswers:
         return by_fold[np.repeat(folds, np.diff(self.offsets)), self.items]
 
     def levels_learned_from(self, others: "FirstAnswers") -> Array:
-        """Each answer's level: as logged, or else as a model of other students would ship it."""
+        """Give each answer its logged level, or else its level in a model of the `others`."""
         if self.steps.levels is not None:
             return self.levels()
         return others.levels_from(others.students).take(self.items)
 
     def histories(self, levels: Array) -> Histories:
-        """With one level an answer, from 1 to 4."""
+        """Make the histories, given each answer's level from 1 to 4."""
         catalog = self.steps.catalog
         actions = LEVELS * (catalog.item_parts.take(self.items) - 1) + (levels - 1)
         correct = self.steps.outcomes.take(self.places) == CORRECT

@@ -20,7 +20,7 @@ from ednet_gym.suites.course.parameters import RUN_TO_PASS
 PASSED = RUN_TO_PASS  # a question's stage is the length of the run in its part, or this
 N_STAGES = PASSED + 1
 N_CHOICES = 2  # to leave after a wrong answer, and after a correct one
-BUNDLED_LEAVING_RATE = 0.007  # an answer
+BUNDLED_LEAVING_RATE = 0.007  # after each answer
 _LARGEST_STEP = 1.0  # in logits; far from the optimum, a full Newton step can overshoot
 # Imagined students of each type. Without them very different shares fit almost equally well.
 _PRIOR_STUDENTS = 10
@@ -29,9 +29,10 @@ _MAX_ROUNDS = 200
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """`table` has a row a student, and a column for no and one for yes in each situation.
+    """How often each student met each situation, and how it ended.
 
-    The two choices to leave come first, then the questions that the other arrays describe.
+    `table` has a row for each student, and two columns for each situation: no and yes. The two
+    choices to leave come first. The questions follow, and the other arrays describe them.
     """
 
     table: sparse.csr_array
@@ -48,12 +49,12 @@ class Counts:
         return replace(self, table=self.table[students])
 
     def totals(self) -> Array:
-        """A row a situation: how often it ended in no and in yes, over all students."""
+        """Count how often each situation (rows) ended in no and in yes, over all students."""
         return np.asarray(self.table.sum(axis=0)).reshape(-1, 2)
 
 
 def count_situations(histories: Histories, endings: Endings) -> Counts:
-    """One pass over the answers. After it the fit's time no longer depends on their number."""
+    """Count in one pass, after which the fit's time does not depend on the number of answers."""
     shape = (histories.n_parts * LEVELS, N_STAGES, 2)
     blocks = [_count_block(block, endings, shape) for block in histories.blocks()]
     table = sparse.vstack(blocks, format="csr")
@@ -110,7 +111,7 @@ class Regression:
         self._transposed = self._design.T.tocsr()
 
     def logits(self, weights: Array) -> Array:
-        """Of a yes: a row a situation, and a column a type."""
+        """Give the logit of a yes, for each situation (rows) and type of student."""
         return np.asarray(self._design @ weights).reshape(-1, self.n_types)
 
     def log_prior(self, weights: Array) -> float:
@@ -132,7 +133,7 @@ class Regression:
         return splu(hessian.tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
 
     def _design_matrix(self, counts: Counts) -> sparse.csr_array:
-        """A 1 where a weight is part of a row's logit."""
+        """Make the matrix that has a 1 wherever a weight is part of a row's logit."""
         terms, actions, stages = self.terms, counts.actions, counts.stages
         all_rows = np.arange((N_CHOICES + len(actions)) * self.n_types).reshape(-1, self.n_types)
         choices, questions = all_rows[:N_CHOICES], all_rows[N_CHOICES:]
@@ -163,7 +164,7 @@ class Mixture:
 
     @classmethod
     def first_guess(cls, counts: Counts, n_types: int) -> "Mixture":
-        """Equal shares, with abilities spread like a normal distribution. Nothing is random."""
+        """Start from equal shares, and abilities at the quantiles of a normal distribution."""
         regression = Regression(counts, n_types)
         weights = regression.prior_means.copy()
         weights[regression.terms["ability"]] += ndtri((np.arange(n_types) + 0.5) / n_types)
@@ -185,7 +186,7 @@ class Mixture:
         logits = self.regression.logits(self.weights)
         no_and_yes = np.stack([log_expit(-logits), log_expit(logits)], axis=1)
         by_student = counts.table @ no_and_yes.reshape(-1, self.regression.n_types)
-        # A row a type, because NumPy reduces across long rows much faster than along short ones.
+        # Types go in the rows, because NumPy sums over a few long rows much faster.
         log_joint = np.ascontiguousarray(by_student.T) + np.log(self.shares)[:, None]
         highest = log_joint.max(axis=0)
         joint = np.exp(log_joint - highest)
@@ -194,9 +195,9 @@ class Mixture:
 
 
 def fit_mixture(counts: Counts, start: Mixture, tolerance: float) -> Mixture:
-    """EM from `start`, until a round gains less than `tolerance` in log posterior a student.
+    """Run EM until a round raises the log posterior by less than `tolerance` for each student.
 
-    Neighbouring types overlap, so plain EM crawls. Each round therefore takes two steps and jumps
+    Neighboring types overlap, so plain EM is slow. Each round therefore takes two steps and jumps
     ahead along their path, unless that is worse (SQUAREM; Varadhan and Roland, 2008).
     """
     mixture, previous = start, -np.inf
@@ -211,7 +212,7 @@ def fit_mixture(counts: Counts, start: Mixture, tolerance: float) -> Mixture:
 
 
 def em_step(counts: Counts, mixture: Mixture) -> tuple[Mixture, float]:
-    """A better mixture, and the log posterior of the given one."""
+    """Take one step of EM. Returns the new mixture, and the log posterior of the old one."""
     regression = mixture.regression
     log_likelihoods, memberships = mixture.explain(counts)
     log_prior = regression.log_prior(mixture.weights)

@@ -1,4 +1,4 @@
-"""A Course fitted to each half of the students, checked against the other half."""
+"""Checking a Course by fitting it to each half of the students and predicting the other half."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -19,12 +19,12 @@ from ednet_gym.suites.metrics import auc, folds_of, log_loss
 from ednet_gym.tabular.values import policy_iteration, policy_value
 
 _PLANNED_PARTS = 7  # each one more would double the time that the optima take
-_SIMULATED_STUDENTS = 25_000  # at least, for each half
+_SIMULATED_STUDENTS = 25_000  # at least this many are simulated for each half
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A mean over `count` held-out cases, and the model's. Both are None without a case."""
+    """The real mean over `count` held-out cases, and the model's. Both are None if it is 0."""
 
     count: int
     real: float | None
@@ -51,13 +51,13 @@ class Validation:
     leaving_after_wrong: Comparison
     leaving_after_correct: Comparison
     earnings: Comparison  # a student's discounted rewards, on the questions that they were asked
-    optimum_kept: tuple[float, ...]  # on each half, by the other half's informed optimum
+    optimum_kept: tuple[float, ...]  # see `optimum_shares`
     optimum_parts: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class _Half:
-    """A model of one half, and the other half's histories at that model's levels."""
+    """A model of one half of the students, and the other half's answers at that model's levels."""
 
     parameters: Parameters
     accuracy: float
@@ -70,7 +70,10 @@ def validate_course(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Validation:
-    """`seed` decides the halves. Both get the number of types that all students together get."""
+    """Check a Course on held-out students. `seed` decides who is in each half.
+
+    Both halves are fitted with as many types of student as a fit to everyone has.
+    """
     require_whole("seed", seed, 0)
     everyone = FirstAnswers.of(steps)
     if len(everyone.students) < 2:
@@ -126,7 +129,8 @@ def describe_validation(found: Validation) -> list[Table | str]:
     overview = (
         f"Students: {found.students:,}. Answers: {found.answers:,}. Types of student: "
         f"{found.types}.\n"
-        "Each answer is predicted from that student's earlier ones, by the other half's model.\n"
+        "The students were split in two. A model of each half predicted the other half's answers, "
+        "each from that student's earlier ones.\n"
         f"AUC: {number(found.auc, 3)} (0.5 is chance). Log loss: {found.log_loss:.3f} "
         f"({found.constant_log_loss:.3f} for a constant prediction; lower is better)."
     )
@@ -148,7 +152,8 @@ def describe_validation(found: Validation) -> list[Table | str]:
     note = "The return is the discounted reward on the questions that each student was asked."
     shares = " and ".join(percent(share, 1) for share in found.optimum_kept)
     planning = (
-        f"The best policies of one half's model earn {shares} of the optimum in the other's.\n"
+        f"The policies that are best in one half's model earn {shares} of the best possible return "
+        "in the other half's model.\n"
         f"They were planned over these parts: {printable(', '.join(found.optimum_parts))}."
     )
     table = Table("Held-out students", ["Measure", "Cases", "Logged", "Model"], rows, [note])
@@ -156,7 +161,10 @@ def describe_validation(found: Validation) -> list[Table | str]:
 
 
 def optimum_shares(pair: Sequence[Parameters]) -> tuple[float, ...]:
-    """The share of each model's informed optimum that the other's policies earn, type for type."""
+    """Measure how much of each model's optimal value the other model's optimal policies earn.
+
+    Each type of student gets the policy that is optimal for the same type in the other model.
+    """
     courses = [Course(parameters) for parameters in pair]
     optima = [[policy_iteration(mdp) for mdp in course.types] for course in courses]
     shares = []
@@ -199,7 +207,7 @@ def _simulated_earnings(half: _Half, random: np.random.Generator) -> Array:
 
 
 def replay(parameters: Parameters, histories: Histories, random: np.random.Generator) -> Histories:
-    """The same questions, answered afresh by students of random types who stay to the end."""
+    """Let simulated students of random types answer the same questions, without leaving."""
     n_students = histories.n_students
     types = random.choice(parameters.n_types, size=n_students, p=parameters.shares)
     passed = np.zeros((n_students, histories.n_parts), dtype=bool)
@@ -224,7 +232,7 @@ def replay(parameters: Parameters, histories: Histories, random: np.random.Gener
 
 
 def _beliefs(parameters: Parameters, histories: Histories) -> Array:
-    """A row a type: its probability before each answer, given that student's earlier ones."""
+    """Give the probability of each type (rows) before each answer, from the earlier answers."""
     evidence = _evidence(parameters, histories)
     earlier = np.cumsum(evidence, axis=1) - evidence
     own = earlier - earlier[:, histories.offsets[histories.students]]
@@ -238,7 +246,7 @@ def predictions(parameters: Parameters, histories: Histories) -> Array:
 
 
 def leaving_predictions(parameters: Parameters, histories: Histories) -> Array:
-    """The probability of leaving after each answer, given it and that student's earlier ones."""
+    """Give the probability of leaving after each answer, from that answer and the earlier ones."""
     weights = _beliefs(parameters, histories) * _likelihoods(parameters, histories)
     leaving = parameters.p_leave()[:, histories.correct.astype(np.int8)]
     return np.asarray(np.average(leaving, axis=0, weights=weights))
@@ -250,7 +258,7 @@ def _onboarding_terms(parameters: Parameters, positions: Array) -> Array:
 
 
 def _p_correct(parameters: Parameters, histories: Histories) -> Array:
-    """A row a type: its probability of a correct answer to each question as it was asked."""
+    """Give each type's (rows) probability of answering each question correctly."""
     onboarding = _onboarding_terms(parameters, histories.positions)
     return parameters.p_correct(
         histories.actions, histories.run_lengths, histories.passed, onboarding
@@ -258,13 +266,13 @@ def _p_correct(parameters: Parameters, histories: Histories) -> Array:
 
 
 def _likelihoods(parameters: Parameters, histories: Histories) -> Array:
-    """A row a type: the probability of each answer's outcome."""
+    """Give each type's (rows) probability of the outcome that each answer had."""
     p_correct = _p_correct(parameters, histories)
     return np.where(histories.correct, p_correct, 1 - p_correct)
 
 
 def _evidence(parameters: Parameters, histories: Histories) -> Array:
-    """A row a type: the log probability of each answer, and of staying after it."""
+    """Give each type's (rows) log probability of each answer, and of staying after it."""
     answering = np.log(_likelihoods(parameters, histories))
     staying = np.log1p(-parameters.p_leave())[:, histories.correct.astype(np.int8)]
     # Leaving was not fitted during onboarding, so staying through it tells nothing.

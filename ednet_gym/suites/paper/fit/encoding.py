@@ -1,4 +1,4 @@
-"""Steps as states and actions, and their transitions counted."""
+"""Turning students' steps into states and actions, and counting their transitions."""
 
 import math
 from collections import Counter
@@ -39,19 +39,19 @@ def to_states(codes: Array, bins: Sequence[int]) -> Array:
 
 
 def index_by_code(codes: Array, bins: Sequence[int]) -> Array:
-    """A table from any code to its position in `codes`, or -1."""
+    """Make a table that gives each code's position in `codes`, or -1 if it is not there."""
     index = np.full(math.prod(bins) + 1, -1, dtype=np.int32)
     index[codes] = np.arange(len(codes))
     return index
 
 
 def state_index(tables: Tables) -> Array:
-    """A table from any code to its state in a model, or -1."""
+    """Make a table that gives each code's state in the model, or -1 if it has none."""
     return index_by_code(to_codes(tables.states, tables.bins), tables.bins)
 
 
 def eligible(steps: Steps, features: Sequence[str]) -> tuple[Array, dict[str, int]]:
-    """Who can supply all the features, and how many others lack what."""
+    """Mark the students who can supply all the features, and count the others by reason."""
     chosen = np.ones(len(steps.student_ids), dtype=bool)
     left_out: Counter[str] = Counter()
     for feature in features:
@@ -93,7 +93,7 @@ class Measurements:
         return values
 
     def split(self, folds: int, seed: int) -> list["Encoding"]:
-        """One encoding a fold, with levels and bin edges from the other folds' students alone."""
+        """Make an encoding for each fold, with levels and bins from the other folds' students."""
         students = len(self.cohort.students)
         if students < folds:
             raise EdNetError(
@@ -108,14 +108,14 @@ class Measurements:
         return "".join(f" {n:,} cannot supply {why}." for why, n in self.left_out.items())
 
     def in_cohort(self, column: Array) -> Array:
-        """The cohort's share of a column that has a value for every step of the logs."""
+        """Take a column with a value for every logged step, and keep the cohort's steps."""
         starts = self.steps.offsets[self.cohort.students]
         return column.take(ranges(starts, np.diff(self.cohort.offsets)))
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectories:
-    """Students' trajectories in one representation. States are codes, which outlive a model."""
+    """Students' trajectories under one choice of features. States are given as codes."""
 
     features: tuple[str, ...]
     n_parts: int
@@ -137,7 +137,10 @@ class Trajectories:
         return codes
 
     def in_model(self, tables: Tables) -> dict[str, Array]:
-        """As a model stores them, in its state numbers. Last steps into a dead end are cut."""
+        """Give the arrays that a model stores, with the model's own state numbers.
+
+        A student's last steps are cut if they lead to states that the model dropped as dead ends.
+        """
         next_states = state_index(tables)[self.next_codes]
         known = next_states >= 0
         cut = np.searchsorted(np.flatnonzero(~known), self.offsets)
@@ -154,7 +157,7 @@ class Trajectories:
 
 
 class Encoding:
-    """Levels and bins that know nothing of the `held_out` students, a mask over the cohort."""
+    """The levels and the bins, computed without the cohort's students marked in `held_out`."""
 
     def __init__(self, measurements: Measurements, held_out: Array | None = None) -> None:
         self._measurements = measurements
@@ -224,7 +227,7 @@ class Sharing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TransitionCounts:
-    """Distinct (state, action, outcome, next state), in that order, and how often each was seen."""
+    """Each distinct (state, action, outcome, next state), sorted, and how often it was seen."""
 
     features: tuple[str, ...]
     bins: tuple[int, ...]
@@ -245,7 +248,7 @@ class TransitionCounts:
         n_parts: int,
         steps: tuple[Array, Array, Array, Array],
     ) -> "TransitionCounts":
-        """Count `steps`: states, actions, outcomes and next states, one row a step."""
+        """Count `steps`, which holds the states, actions, outcomes and next states of all steps."""
         shape = (len(state_bins), ACTIONS_PER_PART * n_parts + 2, N_OUTCOMES, len(state_bins))
         require_model_size(*shape[:2])
         keys = steps[0].astype(np.int64)

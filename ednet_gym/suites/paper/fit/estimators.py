@@ -1,4 +1,4 @@
-"""From trajectories to a model's tables: by the paper's counts, or by the pooled estimator."""
+"""Turning trajectories into a model's tables, by the paper's counts or by the pooled estimator."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,11 @@ _PARTS_NAMED = 5
 
 
 def fit_counts(logged: TransitionCounts, rewards: RewardTable, min_support: int = 1) -> Tables:
-    """An action is available where it was logged `min_support` times, else the most-logged are."""
+    """Use the raw counts as the model, as the paper does.
+
+    An action is available in a state if it was logged there `min_support` times. If no action was,
+    the state's most logged actions are available.
+    """
     logged = _without_dead_ends(logged)
     support = logged.outcome_counts.sum(axis=2)
     available = support >= np.minimum(support.max(axis=1, keepdims=True), min_support)
@@ -87,7 +91,7 @@ class Settings:
         max_steps: int | None,
         rewards: str | Sequence[float] | None,
     ) -> "Settings":
-        """From the options as a user writes them. What is None takes its default."""
+        """Read the options as a user writes them. An option that is None takes its default."""
         return cls(
             cls.estimator if estimator is None else str(estimator).lower(),
             min_support,
@@ -128,7 +132,7 @@ def reward_table(rewards: str | Sequence[float], name: str = "rewards") -> Rewar
 def dropped_parts(
     episodes: Trajectories, tables: Tables, settings: Settings, part_names: Sequence[str]
 ) -> dict[str, str]:
-    """The reason for each part whose questions no state offers, the most answered part first."""
+    """Say why the model offers no question of some parts, starting with the most answered."""
     n_parts, n_actions = len(part_names), tables.support.shape[1]
     questions = np.arange(n_parts * ACTIONS_PER_PART).reshape(n_parts, -1)[:, 1:]
     answers = np.bincount(episodes.actions, minlength=n_actions)[questions]

@@ -1,9 +1,12 @@
-"""A prior over next states that draws one feature at a time, each from a few others.
+"""The pooled estimator's prior over next states.
 
-Every state shares these small tables, so a state that was hardly seen, or never, still moves as
-students do. A table puts mass only on moves that the logs show in the same coarsest context; where
-that context was never logged, the feature stays put. So no borrowed move is one that a real
-student cannot make.
+The next state is drawn one feature at a time, and each feature depends on only a few others, which
+we call its context. All states share these small tables, so even a state that was never seen moves
+as students do.
+
+A table allows only the moves that the logs show in the coarsest version of the context. If that
+context was never logged, the feature stays as it is. So the prior never adds a move that a real
+student could not make.
 """
 
 from dataclasses import dataclass
@@ -26,7 +29,12 @@ QUICK_FLOOR = 2e-3
 
 
 class _Rule(NamedTuple):
-    """Contexts from coarse to fine, each adding to the last. `name'` is an already drawn bin."""
+    """How one feature is drawn. Moves that are less probable than `floor` are dropped.
+
+    The contexts run from coarse to fine, and each adds its terms to those before it. A name with an
+    apostrophe, such as `ssl'`, is that feature's bin in the next state, which has already been
+    drawn.
+    """
 
     floor: float
     contexts: tuple[tuple[str, ...], ...]
@@ -54,7 +62,7 @@ _RULES = {
 
 
 class Moves(NamedTuple):
-    """Next states, as codes, of several rows, in order. Each row's probabilities sum to 1."""
+    """The possible next states of several rows, as codes. Each row's probabilities sum to 1."""
 
     rows: Array
     codes: Array
@@ -96,7 +104,7 @@ class FeatureMoves:
         }
 
     def moves(self, state_bins: Array, parts: Array, outcomes: Array) -> Moves:
-        """One row for each state, part and outcome given."""
+        """List the next states, treating each given state, part and outcome as one row."""
         terms = self._terms(state_bins.astype(np.int8), parts, outcomes)
         drawn: dict[str, Array] = {}
         rows = np.arange(len(parts))
@@ -169,7 +177,7 @@ def _note_drawn(terms: dict[str, Array], name: str, bins: Array) -> None:
 
 
 def _context(sizes: dict[str, int], terms: dict[str, Array]) -> Array:
-    """The terms as one mixed-radix number. `ravel_multi_index` takes three times as long."""
+    """Number each combination of the terms. `ravel_multi_index` takes three times as long."""
     first, *others = sizes
     context = terms[first].astype(np.int64)
     for term in others:

@@ -49,7 +49,7 @@ class Cohort:
         return len(self.items)
 
     def blocks(self) -> Iterator[tuple[slice, "Cohort"]]:
-        """Runs of whole students small enough for the processor's cache, and where they lie."""
+        """Split into groups of whole students that fit in the processor's cache, with slices."""
         for first, last in row_blocks(self.offsets):
             where = slice(self.offsets[first], self.offsets[last])
             offsets = self.offsets[first : last + 1] - self.offsets[first]
@@ -57,11 +57,11 @@ class Cohort:
             yield where, Cohort(self.catalog, self.students[first:last], offsets, *columns)
 
     def per_step(self, values: Array) -> Array:
-        """One value a student, repeated for each of their steps."""
+        """Repeat each student's value for each of their steps."""
         return np.repeat(values, np.diff(self.offsets))
 
     def running(self, amounts: Array) -> Array:
-        """Each student's total so far. Integers keep it exact whoever comes before them."""
+        """Give each student's running total. Integers keep it exact, whoever is before them."""
         totals = np.cumsum(amounts, dtype=np.int64)
         starts = self.offsets[:-1]
         return totals - self.per_step(totals[starts] - amounts[starts])
@@ -83,7 +83,7 @@ class Cohort:
         return shares.take(np.maximum(self.parts, 0))
 
     def by_part(self) -> tuple[Array, Array]:
-        """An order that groups steps by part and student, and which of those steps open a group."""
+        """Sort the steps by part and student. Returns that order, and where each group starts."""
         order = np.argsort(self.parts, kind="stable")
         parts, students = self.parts[order], self.per_step(self.students)[order]
         opens = np.ones(len(self), dtype=bool)
@@ -93,8 +93,11 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Feature:
-    """`measure` gives a value a step. A feature that compares a student with others has two
-    functions instead: `learn` sums up the steps being fitted, and `compare` uses that summary.
+    """One feature of a student's state.
+
+    Most features have `measure`, which gives a value for each step. A feature that compares a
+    student with the others has two functions instead. `learn` summarizes the steps being fitted,
+    and `compare` measures a student against that summary.
     """
 
     label: str  # in a reader's words
@@ -247,7 +250,7 @@ REPRESENTATIONS: dict[str, Features] = {
 
 
 def feature_list(features: str | Sequence[str]) -> Features:
-    """Checked features, from a representation's name, a list, or names separated by commas."""
+    """Read features from a representation's name, a list, or names separated by commas."""
     if isinstance(features, str):
         if features.lower() in REPRESENTATIONS:
             return REPRESENTATIONS[features.lower()]
@@ -276,7 +279,10 @@ def representation_name(features: Features) -> str | None:
 
 
 def starting_features(steps: Steps) -> Features:
-    """The default: `base`, less `av_time` if that would cost over three quarters of the steps."""
+    """Give the default features, which are those of `base`.
+
+    `av_time` is left out if the students who have answer times gave under a quarter of the steps.
+    """
     lengths = np.diff(steps.offsets)
     return tuple(
         name for name in _BASE if 4 * lengths[can_supply(steps, name)].sum() >= lengths.sum()

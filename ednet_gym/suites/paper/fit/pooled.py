@@ -114,7 +114,7 @@ def _correct_and_answers(logged: TransitionCounts) -> tuple[Array, Array]:
 
 
 def _logistic_weights(onehot: Array, correct: Array, answers: Array) -> list[Array]:
-    """u and v of the ridge regression logit(s, a) = onehot(s) · u + v(a), by Newton's method."""
+    """Fit the ridge regression logit(s, a) = onehot(s) · u + v(a), by Newton's method."""
     n_states, n_actions = answers.shape
     states, actions = np.nonzero(answers)
     given, right = answers[states, actions], correct[states, actions]
@@ -162,7 +162,10 @@ def _newton_step(onehot: Array, spread: csr_matrix, gradient: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Events:
-    """The (part, outcome) pairs that available actions lead to. No feature depends on the level."""
+    """The pairs of a part and an outcome that available actions lead to.
+
+    No feature depends on a question's level, so a part's four levels share their next states.
+    """
 
     parts: Array
     outcomes: Array
@@ -193,7 +196,7 @@ class _Events:
 def _prior_rows(
     prior: FeatureMoves, codes: Array, events: _Events, logged: TransitionCounts
 ) -> csr_matrix:
-    """The prior of every event in each of the states. Columns are codes."""
+    """Give the prior over next states (columns, as codes) for each state and event (rows)."""
 
     def blocks() -> Iterator[csr_matrix]:
         step = max(_ROWS_AT_ONCE // len(events.parts), 1)
@@ -212,7 +215,7 @@ def _prior_rows(
 
 
 def _require_room(prior: FeatureMoves, events: _Events, logged: TransitionCounts) -> None:
-    """Refuse too large a model from a sample of its states, before it fills the memory."""
+    """Estimate the model's size from a sample of its states, and refuse it if it is too large."""
     codes = to_codes(logged.state_bins, logged.bins)
     every = len(codes) * len(events.parts) // _ROWS_AT_ONCE
     if every > 1:
@@ -224,8 +227,10 @@ def _require_room(prior: FeatureMoves, events: _Events, logged: TransitionCounts
 def _with_likely_states(
     logged: TransitionCounts, prior: FeatureMoves, events: _Events
 ) -> tuple[TransitionCounts, csr_matrix]:
-    """Add the unseen states that the next students would likely reach, and any that a row needs
-    in order to have a successor at all. Also gives the prior's mass on that larger set of states.
+    """Add the states that nobody was seen in, but that new students would probably reach.
+
+    A state is also added if some row would have no next state without it. Returns the counts and
+    the prior, both over the larger set of states.
     """
     codes = seen = to_codes(logged.state_bins, logged.bins)
     rows = _prior_rows(prior, codes, events, logged)
@@ -256,7 +261,10 @@ def _with_likely_states(
 def _successor_weights(
     logged: TransitionCounts, prior_rows: csr_matrix, events: _Events
 ) -> csr_matrix:
-    """Whole numbers of at least 1. These are the fit's largest arrays, so it works in place."""
+    """Add the counts to the prior, and round to whole numbers of at least 1.
+
+    These are the fit's largest arrays, so the work is done in place.
+    """
     _scale_rows(prior_rows, PRIOR_MOVES)
     weights = events.counted(logged) + prior_rows
     _scale_rows(weights, _RESOLUTION)

@@ -31,14 +31,15 @@ from ednet_gym.suites.paper.fit.validation import FOLDS, OptimalPolicy, fit_judg
 CRITERIA = ("held-out", "in-sample")
 NO_GAIN = 1e-4  # a solver's rounding
 _HELD_OUT_RULE = (
-    "A gain compares the policies with and without a feature in the same model of held-out "
-    "students. A feature is chosen only if that is over its standard error, and the score rises."
+    "A feature's gain is how much more the best policy earns with it than without it, in a model "
+    "of held-out students. A feature is chosen only if its gain is larger than the standard "
+    "error, and the score rises too."
 )
 
 
 @dataclass(frozen=True)
 class Search:
-    """`select_features` explains each field."""
+    """The options of a search. The docstring of `select_features` explains each field."""
 
     criterion: str = "held-out"
     start: Features | None = None
@@ -65,14 +66,14 @@ class Trial:
     """One feature, tried in one round. It has a score, or a reason why it was refused."""
 
     feature: str
-    states: int  # that students were seen in
+    states: int  # how many states students were seen in
     score: float | None = None
     gain: float | None = None
     standard_error: float | None = None
     refused: str | None = None
 
     def improves_on(self, score: float) -> bool:
-        """A feature changes the judge too, so both the score and the paired gain must rise."""
+        """Require both the score and the gain to rise, since a feature also changes the judge."""
         if self.score is None or self.gain is None:
             return False
         return self.score > score and self.gain > max(self.standard_error or 0, NO_GAIN)
@@ -92,7 +93,7 @@ class Round:
                 trial.feature,
                 f"{trial.states:,}",
                 *map(number, (trial.score, trial.gain, trial.standard_error)),
-                "refused" if trial.refused else "chosen" if trial.feature == self.chosen else "",
+                self._verdict(trial),
             ]
             for trial in self.candidates
         ]
@@ -103,17 +104,22 @@ class Round:
             [f"{trial.feature}: {trial.refused}" for trial in self.candidates if trial.refused],
         )
 
+    def _verdict(self, trial: Trial) -> str:
+        if trial.refused:
+            return "refused"
+        return "chosen" if trial.feature == self.chosen else ""
+
 
 @dataclass(frozen=True, repr=False)
 class Selection:
-    """What `select_features` returns; see there for an example. It prints as tables.
+    """The result of `select_features`. Printing it shows a table for each round.
 
     Attributes:
-        features: The chosen features, the starting ones first.
-        criterion: "held-out" or "in-sample".
-        estimator: "pooled" or "counts".
-        students: How many students all the candidates were compared on.
-        start_score: The value of the starting features' optimal policy, by the criterion.
+        features: The chosen features, with the starting ones first.
+        criterion: How policies were valued, which is "held-out" or "in-sample".
+        estimator: How models were estimated, which is "pooled" or "counts".
+        students: The number of students on whom all the candidates were compared.
+        start_score: The value of the optimal policy with the starting features alone.
         skipped: The features that the logs cannot supply, each with the reason.
         rounds: Every candidate's score and gain in every round.
     """
@@ -127,16 +133,18 @@ class Selection:
     rounds: list[Round]
 
     def to_dict(self) -> dict[str, Any]:
-        """The same as plain values, ready for JSON."""
+        """Give the result as plain values, ready for JSON."""
         return asdict(self)
 
     def __repr__(self) -> str:
         header = [
-            f"{self.criterion} selection, {self.estimator} estimator, {self.students:,} students. "
-            f"The starting features score {number(self.start_score)}.",
-            *[_HELD_OUT_RULE] * (self.criterion == "held-out"),
-            *(f"Skipped {name}: {why}." for name, why in self.skipped.items()),
+            f"Features were compared by their {self.criterion} value, with the {self.estimator} "
+            f"estimator, on {self.students:,} students. The starting features score "
+            f"{number(self.start_score)}."
         ]
+        if self.criterion == "held-out":
+            header.append(_HELD_OUT_RULE)
+        header += [f"Skipped {name}: {why}." for name, why in self.skipped.items()]
         tables = [round_.table(n).text() for n, round_ in enumerate(self.rounds, start=1)]
         return "\n\n".join(["\n".join(header), *tables, f"Chosen: {','.join(self.features)}"])
 
@@ -162,23 +170,27 @@ def select_features(
     Each round adds the feature that raises the optimal policy's value most, until none raises it.
 
     Args:
-        logs: Files, folders or zips of students' answers.
-        contents: The catalog of questions. It is needed only if the logs name no parts.
-        criterion: "held-out" judges a policy on students left out of its fit. "in-sample" is the
-            paper's way, and takes the policy's value in its own model.
-        estimator: "pooled", or the paper's "counts".
-        start: A representation or a list of features; `base` by default.
-        pool: The features to try; all by default.
-        max_features: Stop at this many, those of `start` included.
-        min_steps_per_state: Refuse a candidate whose states have fewer steps on average.
-        min_support: The steps that make an action available; the estimator's default if None.
-        max_steps: Keep each student's first steps; 0 keeps all.
-        folds: How many groups of students are held out in turn.
-        seed: Of the split into folds.
-        **reading: `columns`, `pass_mark` and the other options of `read_logs`.
+        logs: The files, folders or zips that hold the answers, as for `read_logs`.
+        contents: The catalog, which gives each question's part. You can leave it out if the logs
+            have a column of parts.
+        criterion: How to value a policy. `"held-out"` values it in a model of students who were
+            left out of its fit. `"in-sample"` values it in its own model, as the paper does.
+        estimator: How to estimate each model. It is `"pooled"`, or `"counts"` as in the paper.
+        start: The features to start from, as a list or the name of a representation. The default
+            is `"base"`.
+        pool: The features to try adding. By default all are tried.
+        max_features: The search stops at this many features, including the starting ones.
+        min_steps_per_state: A feature is refused if it leaves the average state with fewer
+            logged steps than this.
+        min_support: How many logged steps an action needs to be available. The default depends on
+            the estimator.
+        max_steps: How many of each student's first steps to use. With 0, all are used.
+        folds: The students are split into this many groups, and each is held out in turn.
+        seed: The seed that splits the students into those groups.
+        **reading: These are passed to `read_logs`. Examples are `columns` and `pass_mark`.
 
     Returns:
-        A `Selection`: the chosen `features`, and the `rounds` that led to them.
+        A `Selection`, which holds the chosen `features` and the `rounds` that led to them.
 
     Raises:
         EdNetError: The logs cannot be read or are too few, or an option is invalid.
@@ -215,14 +227,14 @@ def select_features(
 
 
 class PairedValues(NamedTuple):
-    """Of the optimal policies without a feature and with it: one a fold, or just one in sample."""
+    """The values of the optimal policies without a feature and with it, in each fold."""
 
     before: Array
     after: Array
 
 
 class Selector:
-    """Searches among the features that the logs can supply, measured once on the same students."""
+    """Searches the features that the logs can supply, all measured on the same students."""
 
     def __init__(self, steps: Steps, search: Search, max_steps: int) -> None:
         self.search = search
@@ -234,7 +246,8 @@ class Selector:
         self.skipped: dict[str, str] = {}
         for name in search.pool or FEATURES:
             lacking = int((students & ~can_supply(steps, name)).sum())
-            # Trying a feature costs every candidate the students who lack it.
+            # All candidates are compared on the same students, so whoever lacks one feature is
+            # left out for all of them.
             if 2 * lacking > students.sum():
                 why = LACKS[str(FEATURES[name].needs)]
                 self.skipped[name] = f"{lacking:,} of {students.sum():,} students have {why}"
@@ -295,7 +308,10 @@ class Selector:
         )
 
     def _values(self, features: Features, criterion: str, settings: Settings) -> PairedValues:
-        """Held out, the policies without and with the last feature face the same judge."""
+        """Value the optimal policies without and with the last feature.
+
+        With the held-out criterion, both are valued in the same model of each fold's students.
+        """
         fewer = features if features == self.start else features[:-1]
         rows = []
         for encoding in self.folds if criterion == "held-out" else [self.everyone]:

@@ -22,7 +22,7 @@ from ednet_gym.tabular.solver import chain_values, solve
 
 @dataclass(frozen=True, eq=False)
 class _Product:
-    """`left @ right`, for those who need only some of its rows, or its product with a vector."""
+    """Stands for `left @ right`, but computes only the rows or the product that is asked for."""
 
     left: csr_matrix
     right: csr_matrix
@@ -35,7 +35,7 @@ class _Product:
 
 
 class TwoStageModel:
-    """A policy here is a table of probabilities. Unavailable actions fall to the behavior."""
+    """A fitted model. An unavailable action is replaced by what the logged students did."""
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
@@ -49,7 +49,7 @@ class TwoStageModel:
 
     @cached_property
     def transitions(self) -> _Product:
-        """From pairs to rows of successors, and from those to next states."""
+        """The transition matrix, as the product of its two stages."""
         tables = self.tables
         weights = tables.successor_weights.astype(float)
         shape = (len(tables.successor_offsets) - 1, len(tables.states))
@@ -71,7 +71,8 @@ class TwoStageModel:
         weights = pair_weights(self.mdp.executed(policy))
         moves = (weights @ self.transitions.left) @ self.transitions.right
         states = np.arange(len(policy))
-        return RewardProcess(moves, weights @ self.rewards.ravel(), 1.0 * (states == 0), states)
+        start = (states == 0).astype(float)
+        return RewardProcess(moves, weights @ self.rewards.ravel(), start, states)
 
     def value(self, policy: Array) -> float:
         """The exact discounted return from the start state."""
@@ -79,7 +80,7 @@ class TwoStageModel:
         return float(chain_values(process.chain, process.rewards, self.tables.gamma)[0])
 
     def simulate(self, policy: Array, episodes: int, steps: int, seed: int) -> Array:
-        """The rewards of episodes from the start state, a row an episode."""
+        """Simulate episodes from the start state, and return one row of rewards for each."""
         random, tables = np.random.default_rng(seed), self.tables
         choices = pair_weights(self.mdp.executed(policy))
         draw_pair = _RowSampler(choices.indptr, choices.data)

@@ -27,7 +27,7 @@ from ednet_gym.suites.paper.model import MDP
 
 FOLDS = 5
 CLIP = 1e-3  # counts give probabilities of 0 and 1, and so an infinite log loss
-ROLLOUTS = 200  # a fold
+ROLLOUTS = 200  # in each fold
 
 
 def summarized(values: ArrayLike) -> dict[str, float]:
@@ -36,7 +36,10 @@ def summarized(values: ArrayLike) -> dict[str, float]:
 
 
 def fit_judge(held_out: Trajectories, settings: Settings, folds: int) -> TwoStageModel:
-    """A judge is a model of one fold's students, who have only their share of the support."""
+    """Fit a judge, which is a model of the held-out students in which policies are valued.
+
+    They are only one fold of the students, so an action needs only that share of the usual support.
+    """
     support = max(settings.support_needed // folds, 1)
     return TwoStageModel(replace(settings, min_support=support).estimate(held_out))
 
@@ -52,7 +55,10 @@ class OptimalPolicy:
         self._codes = to_codes(tables.states, tables.bins)
 
     def on(self, judge: MDP) -> Array:
-        """The judge may have more features. A state never seen gets the behavior policy."""
+        """Give the policy as a table over the judge's states, which may have more features.
+
+        In a state that its own model lacks, the policy does what the logged students did.
+        """
         columns = [judge.features.index(name) for name in self._features]
         index = index_by_code(self._codes, self._bins)
         own = index[to_codes(judge.states[:, columns], self._bins)]
@@ -69,9 +75,9 @@ def validate(
     settings: Settings,
     progress: Progress = no_progress,
 ) -> dict[str, dict[str, Any]]:
-    """Held-out figures of each estimator, over all folds.
+    """Measure each estimator on held-out students, over all folds.
 
-    Each estimator's policy faces a judge of each kind, since a judge favors its own kind.
+    A judge favors policies from its own estimator, so each policy faces a judge of both kinds.
     """
     found: dict[str, dict[str, list[Any]]] = {name: defaultdict(list) for name in ESTIMATORS}
     for seed, fold in enumerate(folds):
@@ -132,7 +138,7 @@ def step_checks(model: TwoStageModel, episodes: Trajectories) -> dict[str, Any]:
 
 
 def _returns(model: TwoStageModel, episodes: Trajectories, seed: int) -> dict[str, Any]:
-    """Real students' discounted returns, and simulated ones over episodes of the same lengths."""
+    """Give real students' discounted returns, and those of simulated episodes just as long."""
     mdp, students = model.mdp, row_numbers(episodes.offsets)
     steps = np.arange(len(students)) - episodes.offsets[students]
     rewards = mdp.payouts[episodes.actions, episodes.outcomes] * (steps < EPISODE_STEPS)
@@ -158,7 +164,7 @@ def _summary(columns: dict[str, Array]) -> dict[str, Any]:
 
 
 def validation_tables(models: Mapping[str, Mapping[str, Any]]) -> list[Table]:
-    """The figures that `validate` gives for an estimator, a row for each named model."""
+    """Lay out the figures of `validate` as tables, with a row for each named model."""
 
     def intervals(*keys: str) -> list[list[str]]:
         return [[name, *(interval(found[key]) for key in keys)] for name, found in models.items()]
