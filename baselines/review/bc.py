@@ -19,11 +19,11 @@ CURVE_POINTS = 10
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 1500,
+    steps: int = 1200,
     hidden: tuple[int, ...] = (32, 16),
     learning_rate: float = 0.03,
     weight_decay: float = 0.0,
-    batch_size: int = 128,
+    batch_size: int = 64,
 ) -> Iterator[tuple[int, object]]:
     torch.manual_seed(seed)
     policy = QuestionNetwork(data.n_actions, hidden)

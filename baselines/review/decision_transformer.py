@@ -21,7 +21,7 @@ CURVE_POINTS = 10
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 500,
+    steps: int = 400,
     hidden: tuple[int, ...] = (16,),
     learning_rate: float = 0.01,
     batch_size: int = 64,

@@ -15,7 +15,7 @@ TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 1500,
+    steps: int = 1200,
     hidden: tuple[int, ...] = (256, 64),
     learning_rate: float = 0.003,
     batch_size: int = 64,
