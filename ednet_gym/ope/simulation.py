@@ -67,8 +67,10 @@ def simulated_value(evaluation: Evaluation) -> Found:
 def learned_simulator(data: Dataset) -> Any:
     """Return the dataset's simulator, or None if it has none. It is fitted on the first call."""
     if data not in _SIMULATORS:
-        has_table = isinstance(data, TabularDataset)
-        _SIMULATORS[data] = LearnedTable(data) if has_table else data._fit_simulator()
+        if isinstance(data, TabularDataset):
+            _SIMULATORS[data] = LearnedTable(data)
+        else:
+            _SIMULATORS[data] = data._fit_simulator()
     return _SIMULATORS[data]
 
 

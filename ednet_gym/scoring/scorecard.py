@@ -215,6 +215,8 @@ def _ope_table(card: dict[str, Any], suite: Suite, data: Dataset) -> Table:
         rows.append([name, steps, value, number(target["value"], 2), number(estimate["ess"])])
         if estimate["note"]:
             notes.append(f"{name}: {estimate['note']}")
+    if data.truncated.any():
+        notes.append("The returns in this table are cut off where the logged episodes are.")
     if whole["propensities_estimated"]:
         notes.append("The propensities are estimated.")
     notes += _difference_in_rewards(suite, data)

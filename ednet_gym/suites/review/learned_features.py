@@ -61,7 +61,8 @@ class Histories:
         cells = self.records.first_cells + questions
         columns = [ATTEMPTS, CORRECT, LAST_ANSWER, DAYS_SINCE, LONGEST_GAP, DAYS_LEFT]
         observed = self.records.observe(cells).T[columns].astype(float)
-        return Asked(questions, *observed, self._first_answers[cells], self._gaps_passed[cells])
+        summaries = self._first_answers[cells], self._gaps_passed[cells]
+        return Asked._make([questions, *observed, *summaries])
 
     def answer(self, asked: Asked, correct: Array) -> None:
         cells = self.records.first_cells + asked.questions
