@@ -2,10 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SUITE ?= review
-EDNET_SAMPLE ?= ../shared/ednet
 agents = $$($(BIN)/python -c "from ednet_gym.core.registry import find_suite; print(*find_suite('$(1)').agents)")
 
-.PHONY: bench test lint docs wheel-test verify sweep tune bundle speed speed-training cross-check
+.PHONY: bench test lint docs wheel-test verify sweep tune speed speed-training cross-check
 
 bench: .venv/.core
 	$(BIN)/ednet-gym bench --suite review --seeds 3
@@ -21,8 +20,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# NEWEST_PYTHON may name another interpreter for the run with the newest dependencies.
 wheel-test: .venv/.dev
-	$(BIN)/python scripts/check_wheel.py
+	$(BIN)/python scripts/check_wheel.py --lowest
+	$(BIN)/python scripts/check_wheel.py $(NEWEST_PYTHON)
 
 verify: .venv/.core
 	$(BIN)/ednet-gym leaderboard verify --estimators
@@ -37,9 +38,6 @@ sweep: .venv/.dev
 
 tune: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/python scripts/tune.py --suite $(SUITE)
-
-bundle: .venv/.core
-	$(BIN)/python scripts/bundle_review.py $(EDNET_SAMPLE)/sample $(EDNET_SAMPLE)/contents
 
 speed: .venv-peers/.ready
 	.venv-peers/bin/python -m perf.speed $(PARTS)

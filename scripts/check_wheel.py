@@ -1,15 +1,20 @@
-"""Use the built wheel as a new user would: outside the checkout, with no extras and the newest
-Gymnasium. Runs the README's examples, the submitter's guide and the environments' tests.
+"""Use the built wheel as a new user would, outside the checkout and with no extras.
 
-    python scripts/check_wheel.py [PYTHON]
+It runs the README's examples, the submitter's guide and the environments' tests. By default it
+installs the newest versions of the dependencies. With --lowest, it installs the lowest versions
+that pyproject.toml allows.
+
+    python scripts/check_wheel.py [--lowest] [PYTHON]
 """
 
+import argparse
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -42,14 +47,21 @@ def follow(page: Path, folder: Path) -> None:
             run("python", "-W", "error", "-c", code, folder=folder)
 
 
-def main(python: str = sys.executable) -> None:
+def lowest_versions() -> list[str]:
+    """Each dependency, pinned to its lower bound."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    return [line.partition(",")[0].replace(">=", "==") for line in project["dependencies"]]
+
+
+def main(python: str, lowest: bool) -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         # By default `build` makes the wheel from the source archive, which checks that too.
         run(sys.executable, "-m", "build", "--outdir", work / "dist", ROOT, folder=work)
         run(python, "-m", "venv", work / "venv", folder=work)
         os.environ["PATH"] = f"{work / 'venv' / 'bin'}{os.pathsep}{os.environ['PATH']}"
-        run("pip", "install", "-q", *work.glob("dist/*.whl"), folder=work)
+        pins = lowest_versions() if lowest else []
+        run("pip", "install", "-q", *work.glob("dist/*.whl"), *pins, folder=work)
         run("pip", "check", folder=work)
         versions = "import gymnasium, sys; print(sys.version, 'Gymnasium', gymnasium.__version__)"
         print(run("python", "-c", versions, folder=work).stdout)
@@ -69,4 +81,7 @@ def main(python: str = sys.executable) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("python", nargs="?", default=sys.executable)
+    parser.add_argument("--lowest", action="store_true")
+    main(**vars(parser.parse_args()))
