@@ -1,4 +1,4 @@
-"""A policy's return by simulation."""
+"""Estimating a policy's return by simulating episodes."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +13,7 @@ from ednet_gym.core.sampling import stream
 from ednet_gym.core.simulator import Simulator, require_model
 from ednet_gym.core.types import Array
 from ednet_gym.core.user_policies import as_policy
+from ednet_gym.ope.intervals import unseen_margin
 
 MAX_SIMULATED_STEPS = 20_000_000
 _CELLS_AT_ONCE = 2_000_000  # a student takes memory for each action, so many go in groups
@@ -20,11 +21,11 @@ _CELLS_AT_ONCE = 2_000_000  # a student takes memory for each action, so many go
 
 @dataclass(frozen=True, eq=False)
 class MonteCarlo:
-    """The mean discounted return with its 95% interval, and the same after every step."""
+    """The mean discounted return with its 95% interval. The curves hold those after every step."""
 
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     curve: Array = field(repr=False)
     curve_low: Array = field(repr=False)
     curve_high: Array = field(repr=False)
@@ -43,20 +44,25 @@ def monte_carlo(
 
     Args:
         mdp: A model from `load_mdp`.
-        policy: A callable on a batch of observations, which gives actions or probabilities; a
-            fitted d3rlpy or Stable-Baselines3 model; an object with `reset(n)` and
-            `act(observations, rewards)`; or, for a table of states, an array or its .npy file.
-        rollouts: How many episodes.
-        horizon: Where an episode is truncated.
-        seed: Of the students, and of the draws from the policy's probabilities.
-        observation: What a callable or `act` is given; "onehot" or "flat" by default.
+        policy: A function from a batch of observations to actions or their probabilities, a trained
+            d3rlpy or Stable-Baselines3 model, or an object with `reset(n)` and
+            `act(observations, rewards)`. On a tabular suite it can also be an array or an .npy
+            file.
+        rollouts: The number of episodes to simulate.
+        horizon: An episode is cut off after this many steps.
+        seed: It decides the students, and the draws from the policy's probabilities.
+        observation: The kind of observation that a function or `act` is given. The default is
+            "flat" on Review and "onehot" elsewhere.
 
     Returns:
-        `value`, with `low` and `high` of a 95% Student's t interval. `curve`, `curve_low` and
-        `curve_high` hold the same after each step.
+        The mean return as `value`, and its 95% interval as `low` and `high`. That is Student's t
+        interval, widened to allow for a rare kind of episode that no rollout showed. There is none
+        if no rollout was paid anything. The arrays `curve`, `curve_low` and `curve_high` hold the
+        same figures after each step, with NaN for a missing interval.
 
     Raises:
-        EdNetError: The policy is not sound, or there would be over 20 million steps.
+        EdNetError: The policy does not give valid actions or probabilities, or there would be over
+            20 million steps.
 
     Example:
         >>> import ednet_gym
@@ -82,5 +88,9 @@ def monte_carlo(
     returns = np.cumsum(rewards * mdp.gamma ** np.arange(horizon), axis=1)
     mean = returns.mean(axis=0)
     margin = stdtrit(rollouts - 1, 0.975) * returns.std(axis=0, ddof=1) / np.sqrt(rollouts)
-    low, high = mean - margin, mean + margin
-    return MonteCarlo(float(mean[-1]), float(low[-1]), float(high[-1]), mean, low, high)
+    unseen = unseen_margin(mean, returns.min(axis=0), returns.max(axis=0), rollouts)
+    # Returns that are all 0 say nothing about the size of a rare reward.
+    margin = np.where(unseen > 0, np.hypot(margin, unseen), np.nan)
+    lows, highs = mean - margin, mean + margin
+    low, high = (float(lows[-1]), float(highs[-1])) if unseen[-1] else (None, None)
+    return MonteCarlo(float(mean[-1]), low, high, mean, lows, highs)

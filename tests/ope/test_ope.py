@@ -117,6 +117,24 @@ def test_intervals_cover_the_truth_when_weights_are_even():
     assert covered >= 52
 
 
+def test_a_standard_error_is_withheld_wherever_it_would_mislead():
+    data = load_dataset("base-random-v0", seed=108)
+    uniform, best = random_policy(BASE.available), np.eye(37)[policy_iteration(BASE).policy]
+    far = ope.wis(data, 0.9 * best + 0.1 * uniform, horizon=1)
+    assert far.value is not None and far.stderr is None and "effective episodes" in far.note
+
+    # The logger never takes action 2, so the weights are even, but they average only 0.9.
+    logger = np.eye(37)[np.full(65, 1)]
+    narrow = collect("EdNet/Base-Original-v0", logger, 300, 100, steps=1)
+    unlogged = ope.wis(narrow, 0.9 * logger + 0.1 * np.eye(37)[2])
+    assert unlogged.ess > 150 and unlogged.stderr is None and "do not show" in unlogged.note
+
+    seldom_paid = replace(narrow, rewards=1.0 * (narrow.episodes < 3))
+    rare = ope.wis(seldom_paid, logger)
+    assert rare.stderr is None and "too few of the logged returns" in rare.note
+    assert ope.wis(narrow, logger).stderr > 0
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ope.ESTIMATORS)
 @pytest.mark.parametrize("propensity", [0.001, 0.5, 1])

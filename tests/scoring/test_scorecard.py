@@ -21,6 +21,7 @@ from ednet_gym.tabular.scorer import ExactScorer
 from tests.helpers import make_dataset, two_state_tables
 
 BASE = load_mdp("EdNet/Base-Original-v0")
+COURSE = load_mdp("EdNet/Course-Original-v0")
 
 
 def test_the_optimum_and_random_set_the_scale():
@@ -69,7 +70,21 @@ def test_a_logged_task_says_that_propensities_are_estimated(course_model):
 def test_monte_carlo_of_a_deterministic_chain():
     result = monte_carlo(MDP(two_state_tables()), [1, 1, 4], horizon=3)
     assert result.curve == pytest.approx([1, 1.99, 1.99 + 0.99**2])
-    assert result.low == pytest.approx(result.high)
+    # No sample of 100 rules out that 3 episodes in 100 earn nothing.
+    assert result.low == pytest.approx(0.97 * result.value, rel=1e-3)
+
+
+def test_monte_carlo_gives_no_interval_until_a_rollout_is_paid():
+    short, longer = (monte_carlo(COURSE, [0] * COURSE.n_states, horizon=h) for h in (2, 3))
+    assert (short.value, short.low, short.high) == (0, None, None)
+    assert np.isnan(longer.curve_low[:2]).all() and 0 < longer.low < longer.high
+
+
+def test_monte_carlo_intervals_allow_for_the_few_students_who_leave_at_once():
+    policy = COURSE.array_policy([0] * COURSE.n_states)
+    exact = policy_value(COURSE, policy, horizon=20)
+    results = [monte_carlo(COURSE, policy, rollouts=30, horizon=20, seed=s) for s in range(100)]
+    assert sum(result.low <= exact <= result.high for result in results) >= 90
 
 
 def test_monte_carlo_intervals_cover_the_exact_value():
