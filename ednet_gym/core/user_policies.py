@@ -199,19 +199,7 @@ class _Transformer(Policy):
 
     def __init__(self, wrapper: Any, observation: str, n_actions: int) -> None:
         super().__init__(n_actions, observation, stateful=True)
-        self._model, sampler = wrapper.algo, wrapper._action_sampler
-        # d3rlpy's samplers draw from NumPy's global generator, so a score would never repeat.
-        # The rollout is given their probabilities instead, and draws from its own stream.
-        samplers = import_extra("d3rlpy", "d3rlpy").algos
-        if type(sampler) is samplers.GreedyTransformerActionSampler:
-            self._temperature = 0.0
-        elif type(sampler) is samplers.SoftmaxTransformerActionSampler:
-            self._temperature = float(sampler._temperature)
-        else:
-            raise EdNetError(
-                "A decision transformer can be scored with d3rlpy's greedy or softmax action "
-                f"sampler, but not with {sampler!r:.100}."
-            )
+        self._model, self._sampler = wrapper.algo, wrapper._action_sampler
         self._target_return = float(wrapper._target_return)
 
     def reset(self, count: int) -> None:
@@ -231,13 +219,23 @@ class _Transformer(Policy):
         inputs = observations.reshape(-1, *self._model.observation_shape)
         self._context.append((inputs, actions, self._to_go, time))
         running = np.flatnonzero(~last.terminated)
-        logits = np.zeros((len(observations), self.n_actions))
-        logits[:, self._model.action_size :] = -np.inf
-        for rows in np.array_split(running, math.ceil(len(running) / _ROWS_AT_ONCE)):
-            logits[rows, : self._model.action_size] = self._logits(rows)
-        if not self._temperature:
+        parts = np.array_split(running, math.ceil(len(running) / _ROWS_AT_ONCE))
+        answers = self._answers(np.vstack([self._logits(rows) for rows in parts]))
+        everyone = np.full((len(observations), *answers.shape[1:]), answers[0])
+        everyone[running] = answers  # the answers for ended episodes are ignored
+        return everyone
+
+    def _answers(self, logits: Array) -> Array:
+        samplers = import_extra("d3rlpy", "d3rlpy").algos
+        if type(self._sampler) is samplers.GreedyTransformerActionSampler:
             return logits.argmax(axis=1)
-        return normalized(np.exp((logits - logits.max(axis=1, keepdims=True)) / self._temperature))
+        if type(self._sampler) is samplers.SoftmaxTransformerActionSampler:
+            # This sampler draws from NumPy's global generator, so a score would never repeat. The
+            # rollout is given its probabilities instead, and draws from a seeded stream.
+            shifted = logits - logits.max(axis=1, keepdims=True)
+            weights = np.exp(shifted.astype(float) / self._sampler._temperature)
+            return np.pad(normalized(weights), ((0, 0), (0, self.n_actions - weights.shape[1])))
+        return np.array([self._sampler(row) for row in logits])
 
     def _logits(self, rows: Array) -> Any:
         torch, config = import_extra("torch", "d3rlpy"), self._model.config

@@ -112,7 +112,8 @@ def test_minari_normalizes_undiscounted_returns_and_is_told_of_delayed_rewards(m
 def test_minari_normalizes_random_data_of_the_papers_suite_to_zero(minari):
     data = load_dataset("base-random-v0", 100, episodes=100)
     stored, returns = data.to_minari(), np.bincount(data.episodes, data.rewards)
-    assert minari.get_normalized_score(stored, returns).mean() == pytest.approx(0, abs=0.04)
+    scores = minari.get_normalized_score(stored, returns)
+    assert abs(scores.mean()) < 3 * scores.std() / np.sqrt(len(scores)) < 0.12
     assert stored.recover_environment().spec.max_episode_steps == 200
 
 

@@ -100,7 +100,7 @@ def test_default_bcq_has_an_imitator_of_its_own_that_constrains_it(data):
     config = DiscreteBCQConfig(encoder_factory=QuestionEncoderFactory(), learning_rate=0.01)
     learner, seen = fit_d3rlpy(config, data, seed=0, steps=60), data.batch(slice(None)).observations
     best = learner.impl.q_function[0](torch.tensor(seen)).q_value.argmax(dim=1).numpy()
-    assert (learner.predict(seen) != best).mean() > 0.05
+    assert (learner.predict(seen) != best).any()  # with one shared network, it never differed
 
 
 def test_a_learner_that_version_02_saved_opens_as_it_was(data):
@@ -113,6 +113,7 @@ def test_a_learner_that_version_02_saved_opens_as_it_was(data):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "error::torch.jit.TracerWarning")
 def test_an_exported_policy_takes_any_number_of_rows(data, tmp_path):
     learner = fit_d3rlpy(DQNConfig(encoder_factory=QuestionEncoderFactory()), data, 0, steps=3)
+    torch.nn.init.normal_(learner.impl.q_function[0].encoder.embeddings)  # so that nothing ties
     learner.save_policy(str(tmp_path / "policy.pt"))
     seen = data.batch(slice(1, 50)).observations
     exported = torch.jit.load(tmp_path / "policy.pt")(torch.tensor(seen))

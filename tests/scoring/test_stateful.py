@@ -87,6 +87,8 @@ def batched_actions(given, states, rewards, first_ends_at=99):
     policy.reset(states.shape[1])
     for step, (now, paid) in enumerate(zip(states, rewards, strict=True)):
         last = Step.none(len(now))._replace(rewards=paid)
+        if actions:
+            last.actions[:] = actions[-1]
         last.terminated[0] = step >= first_ends_at
         actions.append(policy.choose(COURSE.observations()[now], last))
     return np.array(actions)
@@ -134,3 +136,7 @@ def test_a_decision_transformer_acts_as_in_d3rlpys_own_wrapper():
     for state, reward in zip(states[:, 1], rewards[:, 1], strict=True):
         wrapper.predict(COURSE.observations()[state], reward)
     assert np.array(ours) == pytest.approx(np.array(logits[10:]), abs=1e-4)
+
+    sampling = model.as_stateful_wrapper(5)  # d3rlpy's default sampler draws its actions
+    values = [monte_carlo(COURSE, sampling, rollouts=40, horizon=40).value for _ in range(2)]
+    assert values[0] == values[1] > 0
