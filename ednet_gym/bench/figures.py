@@ -116,6 +116,7 @@ def _against_data_size(results: Summary) -> Figure:
         axis.set(xscale="log", xlabel="Episodes")
         axis.set_xticks(results.sizes, [f"{size:,}" for size in results.sizes])
         axis.xaxis.set_minor_locator(NullLocator())
+    _fit_to_lines(axes)
     _add_legend(figure, results, len(shown), len(variants))
     return figure
 
@@ -135,6 +136,7 @@ def curves_figure(results: Summary) -> Figure:
         axis.set_xlabel("Step")
         axis.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         axis.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _fit_to_lines(axes)
     _add_legend(figure, results, len(shown), len(learners))
     return figure
 
@@ -184,6 +186,13 @@ def _draw_references(axis: Any, results: Summary, task: str | None) -> None:
     if logger is not None:
         axis.axhline(logger, color="gray", linestyle=":", label="logger")
     axis.set_title("Overall score" if task is None else literal(task), fontsize=10)
+
+
+def _fit_to_lines(axes: Any) -> None:
+    """With few seeds an interval can be far wider than the lines, and would flatten them."""
+    values = np.concatenate([line.get_ydata() for axis in axes for line in axis.lines])
+    margin = max(0.15 * float(np.ptp(values)), 5)
+    axes[0].set_ylim(values.min() - margin, values.max() + margin)  # the panels share this axis
 
 
 def _add_legend(figure: Figure, results: Summary, shown: int, total: int) -> None:

@@ -46,13 +46,12 @@ def published(suite: str, entries: str | Iterable[str] | None = None) -> Results
     return Results(tasks, tuple(standings["seeds"]), (None,), agents)
 
 
-def _chosen_rows(rows: Mapping[str, Any], entries: object) -> list[Any]:
+def _chosen_rows(rows: Mapping[str, Any], entries: Any) -> list[Any]:
     if entries is None:
         complete = [row for row in rows.values() if not row["missing_tasks"]]
         return [row for row in complete if row["division"] != "rejected"]
-    names = list(entries) if isinstance(entries, Iterable) else [entries]
-    if isinstance(entries, str):
-        names = [entries]
+    is_several = isinstance(entries, Iterable) and not isinstance(entries, str)
+    names = list(entries) if is_several else [entries]
     for name in names:
         require_choice("entry", name, rows)
         if missing := rows[name]["missing_tasks"]:

@@ -175,8 +175,9 @@ def _record(policy: Policy, task: Task, seed: int, groups: list[str]) -> Record:
 
 
 def _score(record: Record, task: Task, seed: int, groups: Sequence[str]) -> dict[str, Score]:
-    """Score a record. An agent that ignores its data gives the same one on many tasks, so the
-    scores are remembered.
+    """Score a record, unless the very same one has been scored on these models before.
+
+    An agent that ignores its data gives one record for all the tasks that share a model.
     """
     models = [scored_model(task, seed, group).fingerprint for group in groups]
     students_seed = None if TABLE in record else seed  # a table's value is exact

@@ -217,14 +217,18 @@ def _off_policy(results: Summary) -> Table:
         "Model-based runs the policy in a simulator that was fitted to the dataset.",
         "WIS is weighted importance sampling, which reweights the logged episodes.",
     ]
-    if any(row[3] == "–" for row in rows):
+    if any(one["ope"]["wis"]["low"] is None for _, one in found):
         notes.append(
-            "WIS is empty where too few logged episodes are known to resemble the policy's."
+            "WIS is empty, or has no interval, where too few logged episodes are known to resemble "
+            "the policy's."
         )
+    names_by_note: dict[str, list[str]] = {}
     for name, one in found:
-        model = one["ope"]["model_based"]
-        if model["note"]:
-            notes.append(f"Model-based, for {name}: {model['note']}")
+        if note := one["ope"]["model_based"]["note"]:
+            names_by_note.setdefault(note, []).append(name)
+    for note, names in names_by_note.items():
+        whose = "" if len(names) == len(found) else f", for {', '.join(names)}"
+        notes.append(f"Model-based{whose}: {note}")
     run, steps = runs[0][1], found[0][1]["ope_target"]["horizon"]
     title = f"Each policy's return over {steps:,} steps on {run.task}, seed {run.seed}"
     return Table(title, ["Agent", truth, "Model-based", "WIS [95%]"], rows, notes)

@@ -1,7 +1,8 @@
 """A script that ends a worker and all that it started, once its own input closes.
 
-The worker's owner holds that input, so this happens even if the owner is killed. A thread in the
-worker might never get to run, hence a process. It imports little, so that it starts at once.
+The worker's owner holds the other end of that input, so it closes even if the owner is killed. This
+is a process of its own because a thread in a busy worker might never get to run. It imports little,
+so that it starts at once.
 """
 
 import os

@@ -22,7 +22,7 @@ def test_the_tour_ranks_and_then_sets_estimates_beside_true_values(cli, task, mo
     monkeypatch.setattr(suite, "tour_agents", suite.tour_agents[:2])  # only for speed
     first, *tables = cli("bench", "--seeds", 1, "--task", task, "--episodes", 200).out.split("\n\n")
     assert suite.title in first
-    assert tables[0].startswith("Ranking") and "WIS is empty where" in tables[1]
+    assert tables[0].startswith("Ranking") and "WIS is empty" in tables[1]
     ranking, estimates = ({row.split()[0]: row.split() for row in t.splitlines()} for t in tables)
     assert abs(float(ranking["random"][2])) < 0.1
     truth, _, _, low, high = (float(cell.strip("[,]")) for cell in estimates["random"][1:])
