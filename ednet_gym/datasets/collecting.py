@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ednet_gym.core.arrays import offsets_of, row_numbers
-from ednet_gym.core.errors import EdNetError, require_whole
+from ednet_gym.core.errors import EdNetError, option, require_whole
 from ednet_gym.core.formats import content_hash
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.registry import ModelSource, find_source
@@ -134,7 +134,10 @@ class RealStudents(Logger):
     def dataset(self, task: Task, seed: int, episodes: int | None) -> Dataset:
         folder = task.source.folder
         if not self.has_data(task):
-            raise EdNetError(f"{folder.path} holds no trajectories: it was built without them.")
+            raise EdNetError(
+                f"{folder.path} holds no trajectories, which the logged task needs. Build the "
+                f"model again with {option('trajectories=True', '--trajectories')}."
+            )
         if folder.provenance.get("steps", 0) > MAX_STEPS:
             raise EdNetError(
                 f"{folder.path} has over {MAX_STEPS:,} steps, the limit for a dataset."

@@ -1,6 +1,7 @@
 """Finding a dataset by its task, and its file: the arrays, and a JSON header with a checksum."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -81,4 +82,8 @@ def read_dataset(path: Path) -> Dataset:
         raise EdNetError(f"{path} is not a dataset that this release reads: {error}.") from error
     if not is_whole:
         raise EdNetError(f"{path} is damaged: it does not match its checksum. {_REMEDY}")
+    if isinstance(data, TabularDataset) and "run_part" in data.features:
+        # Earlier releases let a Course take this option, which did nothing there.
+        options = {name: v for name, v in data.model_options.items() if name != "unavailable"}
+        return replace(data, model_options=options)
     return data

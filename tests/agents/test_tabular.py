@@ -62,7 +62,8 @@ def test_the_pooled_agent_nears_the_optimum_with_plenty_of_data():
 @pytest.mark.parametrize("name", [*TABULAR, "random", "pooled"])
 @pytest.mark.parametrize("task", ["logged", "medium"])
 def test_agents_need_only_the_dataset_and_respect_masks(name, task, tmp_path):
-    PaperFitter(None, "ssl,av_fam", "counts", 2).build(random_steps(0), tmp_path / "m")
+    fitter = PaperFitter(None, "ssl,av_fam", "counts", 2)
+    fitter.build(random_steps(0), tmp_path / "m", trajectories=True)
     data = replace(load_dataset(task, model=tmp_path / "m", episodes=3), model="", task="")
     assert not policy_table(train(name, data), data)[~data.available].any()
 

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ednet_gym.core.actions import UNAVAILABLE_RULES
-from ednet_gym.core.errors import require_choice
 from ednet_gym.core.model_folder import ModelFolder
 from ednet_gym.core.registry import ModelSource
 from ednet_gym.core.suite import GROUPS, Environment, Logger, Shuffled, Task
@@ -28,7 +26,7 @@ class CourseSuite(TabularSuite):
     environments = {  # noqa: RUF012
         f"EdNet/Course-{students.title()}-v0": Environment(BUNDLED, students) for students in GROUPS
     }
-    options = ("parts", "unavailable")
+    options = ("parts",)
     hundred = "a tutor who is told each student's type"
     tour = ("random", "tutors", "narrow")
     tour_agents = ("random", "behavior-cloning", "policy-iteration", "pessimistic", "mastery-rule")
@@ -36,9 +34,6 @@ class CourseSuite(TabularSuite):
     max_unpacked_bytes = 120_000_000  # 35 tables of probabilities in 64-bit floats take 116 MB
 
     def make_model(self, folder: ModelFolder, students: str, **options: Any) -> Course:
-        # Every action is available, so the three rules are alike.
-        rule = options.get("unavailable", "behavior")
-        require_choice("rule for unavailable actions", rule, UNAVAILABLE_RULES)
         return Course(
             stored.environment_parameters(folder, options.get("parts")).of_group(students)
         )

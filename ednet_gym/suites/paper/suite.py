@@ -34,7 +34,7 @@ class PaperSuite(TabularSuite):
     }
     options = ("unavailable", "c", "filters")
     hundred = "the optimal policy"
-    tour = ("behavior", "random")
+    tour = ("random",)
     tour_agents = ("random", "behavior-cloning", "policy-iteration", "true-constant", "optimal")
     agents = AGENTS
     board_takes_traces = False  # no episode ends before step 1,000, so they would not fit

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.stats import chisquare
@@ -172,3 +174,11 @@ def test_the_logged_task_keeps_to_the_chosen_parts(tmp_path):
     assert not reordered.propensities_estimated and (reordered.propensities == 0.125).all()
     with pytest.raises(EdNetError, match="no answer in the parts part 4"):
         logged(4)
+
+
+def test_unavailable_is_no_option_but_a_dataset_that_stored_it_still_opens():
+    with pytest.raises(EdNetError, match="Unknown option 'unavailable'"):
+        load_mdp("EdNet/Course-Original-v0", unavailable="penalize")
+    data = load_dataset(Path(__file__).parents[2] / "fixtures/v3/course-with-unavailable.npz")
+    assert data.fingerprint.startswith("70192fc81befe074")
+    assert load_mdp(data.model, **data.model_options).fingerprint == data.model_fingerprint
