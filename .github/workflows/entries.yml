@@ -1,7 +1,8 @@
 name: Verify entries
 
-# GitHub takes this workflow from the base branch, so a pull request cannot rewrite its own check.
+# GitHub takes this workflow from the default branch, so a pull request cannot rewrite its own check.
 # That is safe only while no step installs or runs anything of the pull request's.
+# A public repository needs an Actions policy that allows this event: see docs/leaderboard.md.
 on:
   pull_request_target:
     paths: ["leaderboards/**"]
@@ -12,7 +13,7 @@ permissions:
 jobs:
   verify:
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     env:
       NUMBER: ${{ github.event.pull_request.number }}
       PROPOSED: ${{ github.event.pull_request.head.sha }}
@@ -37,5 +38,5 @@ jobs:
         if: github.event.pull_request.head.repo.full_name != github.repository
         run: >-
           git -C proposed diff --cached --stat --exit-code HEAD --
-          ':(glob)leaderboards/*/retrained/**' leaderboards/estimators/candidates
+          ':(glob)leaderboards/*/retrained/**' ':(glob)leaderboards/*/candidates/**'
       - run: ednet-gym leaderboard verify proposed/leaderboards --estimators

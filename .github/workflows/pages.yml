@@ -1,5 +1,6 @@
 name: Publish the site
 
+# The repository's Pages source must be set to GitHub Actions: see docs/leaderboard.md.
 on:
   push:
     branches: [main]
@@ -14,7 +15,7 @@ jobs:
   # Reads entries as data, and runs no submitted code.
   build:
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v6
         with:

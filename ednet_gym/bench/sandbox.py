@@ -1,8 +1,8 @@
-"""Confining a worker with bubblewrap, for a stranger's code.
+"""Running a submitter's code in a bubblewrap sandbox. It needs bubblewrap 0.7.0 or later.
 
-It has no network, and none of the owner's environment. It can read Python, the installed packages
-and this one, and write only to a scratch folder in memory. Its use of the processor and of other
-memory is not limited.
+The code has no network, and none of the maintainer's environment variables. It can read Python, the
+installed packages and this package, and it can write only to a scratch folder in memory. Its use of
+the processor and of other memory is not limited.
 """
 
 import os
@@ -22,14 +22,14 @@ _SCRATCH_BYTES = 2**30
 ENVIRONMENT = {
     "HOME": _SCRATCH,
     "USER": "nobody",  # PyTorch asks for a name
-    "PYTHONPATH": str(_PACKAGE.parent),  # of which only the package itself is there
-    "PYTHONUSERBASE": site.getuserbase(),  # and of this, only the installed packages
+    "PYTHONPATH": str(_PACKAGE.parent),  # the sandbox shows only the package in this folder
+    "PYTHONUSERBASE": site.getuserbase(),  # it shows only the installed packages in this one
 }
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    """`hidden` folders stay unreadable even inside a readable one, as the leaderboards do."""
+    """The `hidden` folders and the leaderboards stay unreadable, even inside a readable folder."""
 
     hidden: tuple[Path, ...] = ()
 
@@ -49,7 +49,7 @@ class Sandbox:
         return [shutil.which("bwrap") or "bwrap", *options, "--", *inner]
 
     def _to_cover(self, readable: list[Path]) -> Iterator[str]:
-        """Through links, one folder may be in sight at several places."""
+        """Every path that would show a hidden folder. Links can give one folder several paths."""
         installed = (folder / _PACKAGE.name / "_data" / "leaderboards" for folder in _site())
         hidden = {path.resolve() for path in (*self.hidden, data_path("leaderboards"), *installed)}
         for folder in sorted(filter(Path.is_dir, hidden), reverse=True):  # inner ones first
@@ -67,7 +67,11 @@ def sandbox_problem() -> str | None:
         command, env=ENVIRONMENT, stdin=subprocess.DEVNULL, capture_output=True, check=False
     )
     if tried.returncode:
-        return f"bubblewrap fails here: {tried.stderr.decode(errors='replace').strip()[-300:]}"
+        said = tried.stderr.decode(errors="replace").strip()[-300:].rstrip(".")
+        return (
+            f"bubblewrap fails here: {said}. It must be version 0.7.0 or later, and on Ubuntu it "
+            "needs a setting that the manual's page on leaderboards gives."
+        )
     return None
 
 
@@ -77,7 +81,10 @@ def _site() -> list[Path]:
 
 
 def _readable() -> list[Path]:
-    """Never a whole prefix, which may be a project's folder or a home. None lies within another."""
+    """The paths that Python needs, without any that lies inside another.
+
+    A whole installation prefix is never given, since it may be a project's folder or a home folder.
+    """
     interpreter = Path(sys.executable).resolve()
     prefixes = ("/", "/usr", sys.prefix, sys.base_prefix, interpreter.parent.parent)
     parts = ("bin", "lib", "lib64", "pyvenv.cfg")

@@ -15,32 +15,47 @@ from ednet_gym.core.errors import require_choice
 
 app = typer.Typer(no_args_is_help=True, help="Judge off-policy estimators on trained policies.")
 
+OnSuite = Annotated[
+    str | None,
+    typer.Option(
+        help="Give review for the board of Review. The default is the board of the tabular tasks, "
+        "which the Course and the paper's suite share."
+    ),
+]
+
 
 @app.command()
 def practice(
     estimators: Annotated[
-        list[str], typer.Argument(help="Files with estimate(data, policy), or built-in names.")
+        list[str],
+        typer.Argument(help="Files that define estimate(data, policy), or built-in estimators."),
     ],
-    task: Annotated[list[str] | None, typer.Option(help="Repeat for several; default all.")] = None,
-    seeds: Annotated[int, typer.Option(help="How many dataset seeds.")] = 3,
+    suite: OnSuite = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(help="Use only this task of the board. Repeat the option for several."),
+    ] = None,
+    seeds: Annotated[int, typer.Option(help="How many datasets of each task to use.")] = 3,
     as_json: AsJson = False,
 ) -> None:
-    """Judge estimators as the board does, on other datasets than it scores. Tune with this."""
+    """Judge estimators as the board does, but on other datasets. Use this for tuning."""
     from ednet_gym.leaderboard.estimator_views import practice_tables
     from ednet_gym.leaderboard.estimators import practice
 
     with common.progress_display() as progress:
-        standings = practice(estimators, task or [], seeds, progress)
+        standings = practice(estimators, suite, task or [], seeds, progress)
     common.show(as_json, asdict(standings), practice_tables(standings))
 
 
 @app.command()
 def submit(
     estimator: Annotated[
-        str, typer.Argument(help="A file with estimate(data, policy), or a built-in name.")
+        str,
+        typer.Argument(help="A file that defines estimate(data, policy), or a built-in estimator."),
     ],
     name: shared.Name,
     author: shared.Author,
+    suite: OnSuite = None,
     description: shared.Description = None,
     link: shared.Link = None,
     tuning_budget: shared.TuningBudget = None,
@@ -49,10 +64,11 @@ def submit(
 ) -> None:
     """Estimate every candidate policy on the scored datasets, and write an entry."""
     from ednet_gym.leaderboard.entries import Details, validated
-    from ednet_gym.leaderboard.estimators import ESTIMATORS, find_estimator
+    from ednet_gym.leaderboard.estimators import board_for, find_estimator
     from ednet_gym.leaderboard.folders import board_in
 
-    board, code = board_in(into, ESTIMATORS), find_estimator(estimator)
+    board = board_in(into, board_for(suite))
+    code = find_estimator(estimator, board.candidates)
     details = validated(
         Details,
         name=name,
@@ -74,20 +90,25 @@ def submit(
 @app.command()
 def verify(
     folder: Folder = LEADERBOARDS,
+    suite: OnSuite = None,
     recompute: Annotated[
-        bool, typer.Option("--recompute", help="Also compute a sample of the built-in estimates.")
+        bool,
+        typer.Option("--recompute", help="Also run the built-in estimators again on a sample."),
     ] = False,
     rerun: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Also run this entry's code in a sandbox, and compare."),
+        typer.Option(
+            metavar="NAME",
+            help="Also run this entry's code in a sandbox, and compare its estimates.",
+        ),
     ] = None,
     trust_code: TrustCode = False,
     as_json: AsJson = False,
 ) -> None:
-    """Recompute the exact values, and every measure from the stored estimates."""
+    """Recompute the true values, and then every measure from the stored estimates."""
     from ednet_gym.leaderboard.retraining import sandbox_for
 
-    board, names = _board(folder), rerun or []
+    board, names = _board(folder, suite), rerun or []
     for name in names:
         require_choice("entry", name, board.names())
     sandbox = sandbox_for(board.root, trust_code) if names else None
@@ -103,18 +124,18 @@ def verify(
 
 
 @app.command()
-def update(folder: Folder = LEADERBOARDS, as_json: AsJson = False) -> None:
+def update(folder: Folder = LEADERBOARDS, suite: OnSuite = None, as_json: AsJson = False) -> None:
     """Write the board's page again from the stored estimates, and print the ranking."""
     from ednet_gym.leaderboard.folders import move_older_layout
 
     for note in move_older_layout(folder):
         typer.echo(common.lines(note), err=True)
-    generated = _board(folder).update()
+    generated = _board(folder, suite).update()
     common.show(as_json, generated.standings, generated.view.summaries())
 
 
-def _board(folder: Path) -> Any:
-    from ednet_gym.leaderboard.estimators import ESTIMATORS
+def _board(folder: Path, suite: str | None) -> Any:
+    from ednet_gym.leaderboard.estimators import board_for
     from ednet_gym.leaderboard.folders import find_boards
 
-    return find_boards(folder, ESTIMATORS)[0]
+    return find_boards(folder, board_for(suite))[0]

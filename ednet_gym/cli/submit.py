@@ -129,9 +129,9 @@ def how_to_publish(name: str, board: "Board[Any]") -> str:
     return common.lines(
         "To publish it, in your fork of ednet-gym:",
         f"  git switch -c entry-{name}",
-        f"  cp -r {written} {LEADERBOARDS}/{board.name}/entries/  # if not there",
+        f"  cp -r {written} {LEADERBOARDS}/{board.name}/entries/  # unless it is there",
         "  ednet-gym leaderboard update",
-        "  ednet-gym leaderboard verify",
+        f"  ednet-gym leaderboard verify --suite {board.name}",
         f"  git add leaderboards README.md && git commit -m 'Add the entry {name}'",
         f"  git push -u origin entry-{name}",
         "Then open a pull request from that branch.",

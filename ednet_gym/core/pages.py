@@ -1,12 +1,9 @@
-"""HTML from templates, with every value escaped."""
+"""Web pages from templates. Every value is escaped, so a user's text stays text."""
 
-import shlex
 from functools import cache
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-
-from ednet_gym.core.tables import interval, number
 
 
 def render(package: str, template: str, **values: Any) -> str:
@@ -16,12 +13,10 @@ def render(package: str, template: str, **values: Any) -> str:
 
 @cache
 def _templates(package: str) -> Environment:
-    templates = Environment(
+    return Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("ednet_gym.core")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": number, "interval": interval, "shell": shlex.quote}
-    return templates

@@ -1,1 +1,1 @@
-"""Entries, their verification and retraining, the standings, and the estimators' board."""
+"""The leaderboards: submitting, verifying, retraining and ranking entries, and their pages."""

@@ -40,27 +40,27 @@ GROUPS: dict[Group, Heading] = {
     ),
 }
 
+_STUDENTS = "Original, strong and weak students"
 # The words on each bundled board that a newcomer would not know.
 _TERMS = {
     "review": {
-        "The informed tutor": "This tutor is told what each student knows, which no agent can "
-        "see, and asks the question that should raise the exam mark most.",
+        "The informed tutor": "This tutor is told what each student knows, which no agent can see.",
         "Gain": "This is how much the student's expected exam mark has risen. Only a simulator "
         "knows it.",
-        "Original, strong and weak students": "The original students have the whole range of "
+        _STUDENTS: "The original students have the whole range of "
         "ability. The strong ones are the ablest third, and the weak ones the least able third.",
     },
     "course": {
         "A student's type": "Each student is one of five types, which differ in ability and "
         "patience. No agent can see the type.",
-        "Original, strong and weak students": "The original students are of all five types. The "
+        _STUDENTS: "The original students are of all five types. The "
         "strong ones are of the two ablest types, and the weak ones of the two least able.",
     },
     "paper": {
         "Base, rich and broad": "These are three models of the students. Base describes a student "
         "by three features and rich by six, and both are fitted to 110 students. Broad uses four "
         "features, and is fitted to 5,111 students.",
-        "Original, strong and weak students": "The original students are the model as it was "
+        _STUDENTS: "The original students are the model as it was "
         "fitted. As in the paper, the strong ones are made more likely to improve at each step, "
         "and the weak ones less likely.",
     },
@@ -114,7 +114,8 @@ def board_view(standings: Standings) -> View:
         return Line(name, "", Mean(score), {"name": Cell(name, name), **cells}, {})
 
     line_score = standings.line.score.value
-    line_cells = {"score": views.number_cell(line_score), **task_cells(standings.line)}
+    line_cells = {task: views.number_cell(score) for task, score in to_beat.items()}
+    line_cells["score"] = views.number_cell(line_score)
     logger_cells = {task: views.number_cell(score) for task, score in standings.loggers.items()}
     has_loggers = any(score is not None for score in standings.loggers.values())
     columns = {"rank": "Rank", "name": "Entry", "score": "Score [95% interval]"}
@@ -147,19 +148,24 @@ def _opening(standings: Standings) -> str:
     if not leaders:
         lead = "No general agent has a rank yet"
     elif len(leaders) == 1:
-        lead = f"The best general agent is {names}, with {number(leaders[0].summary.score.value)}"
+        lead = f"The best general agent, {names}, scores {number(leaders[0].summary.score.value)}"
     else:
-        lead = f"The best general agents are {names}, with {number(leaders[0].summary.score.value)}"
+        lead = f"The best general agents, {names}, score {number(leaders[0].summary.score.value)}"
     line = f"the line to beat is {number(standings.line.score.value)}, the score of {suite.line}"
+    explained = terms(suite)
     if students == suite.tasks[0].students:
-        scale = f"Acting at random scores 0, and {suite.hundred} scores 100."
+        scale = [
+            f"Acting at random scores 0, and {suite.hundred} scores 100.",
+            explained.get(suite.hundred.capitalize(), ""),
+        ]
     else:
-        scale = (
+        scale = [
+            explained.get(_STUDENTS, ""),
             f"Every entry was made for the {suite.tasks[0].students} students, and is tried here "
             f"on {students} ones. The scale is set anew for them, so an entry that scores 100 on "
-            f"the {suite.tasks[0].students} students can score less here."
-        )
-    return f"{lead}, and {line}. {scale}"
+            f"the {suite.tasks[0].students} students can score less here.",
+        ]
+    return " ".join(filter(None, [f"{lead}, and {line}.", *scale]))
 
 
 def terms(suite: Suite) -> dict[str, str]:

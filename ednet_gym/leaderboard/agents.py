@@ -326,7 +326,7 @@ def _train(
                 )
             records[done.run.task, result.seed] = done.record
             curves[done.run.task, result.seed] = _thinned(result.curve)
-            seconds += result.seconds
+            seconds += result.seconds or 0.0
     in_order = {(run.task, run.seed): records[run.task, run.seed] for run in runs}
     return in_order, curves, seconds
 

@@ -38,7 +38,7 @@ _MEASURES = {
 
 
 def board_title(board: str) -> str:
-    return "Off-policy estimators"
+    return f"Off-policy estimators on {views.ESTIMATOR_BOARDS[board]}"
 
 
 def board_view(standings: EstimatorStandings, profiles: Mapping[str, Profile]) -> View:
@@ -108,8 +108,10 @@ def profile(
         ],
         [f"{term}: {meaning}" for term, meaning in terms(row.tasks.values()).items()],
     )
-    commands = [f"ednet-gym estimators verify --rerun {entry.name}"]
-    return Profile(folder, facts | {"Estimates": origin}, table, commands, built_in=built_in)
+    command = f"ednet-gym estimators verify --rerun {entry.name}"
+    if board == views.REVIEW_ESTIMATORS:
+        command += " --suite review"
+    return Profile(folder, facts | {"Estimates": origin}, table, [command], built_in=built_in)
 
 
 def candidate_table(standings: EstimatorStandings) -> Table:
@@ -120,6 +122,7 @@ def candidate_table(standings: EstimatorStandings) -> Table:
             [t.name, str(t.policies), *map(number, (t.lowest, t.highest, t.random_regret))]
             for t in standings.tasks
         ],
+        ["Every candidate was trained on other episodes than those that the estimators are given."],
     )
 
 

@@ -1,4 +1,4 @@
-"""The estimators' board: entries that hold estimates of its candidates, and practicing for it."""
+"""The estimators' boards, whose entries hold estimates of the candidates, and practice for them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,10 +16,11 @@ from ednet_gym.bench.processes import AgentError, Estimator, Worker
 from ednet_gym.bench.sandbox import Sandbox
 from ednet_gym.core.errors import EdNetError, id_or_path, require_choice, require_whole
 from ednet_gym.core.formats import pack_arrays, read_arrays
+from ednet_gym.core.registry import find_suite, find_task
 from ednet_gym.core.types import Progress, no_progress
 from ednet_gym.leaderboard import estimator_views, views
 from ednet_gym.leaderboard.board import Board, Generated
-from ednet_gym.leaderboard.candidates import PUBLISHED, Candidates
+from ednet_gym.leaderboard.candidates import Candidates, published_folder
 from ednet_gym.leaderboard.entries import (
     MAX_TEXT_BYTES,
     TOLERANCE,
@@ -32,16 +33,15 @@ from ednet_gym.leaderboard.entries import (
 from ednet_gym.leaderboard.measures import Estimates, EstimatorStandings, make_standings
 from ednet_gym.leaderboard.standings import rounded
 
-ESTIMATORS = "estimators"
 Folder = EntryFolder[EstimatorEntry]
 
 _TIMEOUT = 600  # seconds for one estimate
-_FIRST_PRACTICE_SEED = 101  # the Course's candidates were trained on seed 100
-_SAMPLED_POLICIES = slice(None, None, 4)  # what a quick recomputation covers, on the first seed
+_FIRST_PRACTICE_SEED = 101  # candidates were trained on seed 100
+_SAMPLED_POLICIES = slice(None, None, 4)  # a quick check covers these, on the first seed
 
 
 class Code(NamedTuple):
-    """A file with `estimate(data, policy)`."""
+    """A file that defines `estimate(data, policy)`."""
 
     source: bytes
     path: Path
@@ -49,35 +49,57 @@ class Code(NamedTuple):
     tuning_budget: str = UNDECLARED
 
 
-def find_estimator(given: str) -> Code:
-    """A built-in estimator by name, as the file that a user would write; or a user's file."""
+def board_for(suite: str | None) -> str:
+    """The name of the board that ranks estimators on this suite. The tabular suites share one."""
+    if suite is None:
+        return views.TABULAR_ESTIMATORS
+    own = f"{find_suite(suite).name}-estimators"
+    return own if own in views.ESTIMATOR_BOARDS else views.TABULAR_ESTIMATORS
+
+
+def find_estimator(given: str, candidates: Candidates) -> Code:
+    """A user's file, or a built-in estimator as the file that a user would write for it."""
     found = id_or_path("estimator", given, ope.ESTIMATORS)
     if isinstance(found, Path):
         require_size(found, found.stat().st_size, MAX_TEXT_BYTES)
-        file = read_agent(found, found.stem)  # which declares itself as an agent's does
+        file = read_agent(found, found.stem)  # it describes itself as an agent's file does
         return Code(file.source, found, file.description, file.tuning_budget)
-    estimator = ope.ESTIMATORS[found]
-    summary = str(estimator.__doc__).partition("\n")[0]
-    # Abstaining never pays here, and only an interval needs resamples.
-    call = f"ope.{found}(data, policy, min_ess=0, resamples={200 * estimator.traits.interval})"
-    source = f"from ednet_gym import ope\n\n\ndef estimate(data, policy):\n    return {call}\n"
-    return Code(source.encode(), Path(f"{found}.py"), summary)
+    summary = str(ope.ESTIMATORS[found].__doc__).partition("\n")[0]
+    return Code(_built_in_source(found, candidates), Path(f"{found}.py"), summary)
 
 
-def is_built_in(name: str, source: bytes) -> bool:
-    return name in ope.ESTIMATORS and source == find_estimator(name).source
+def is_built_in(name: str, source: bytes, candidates: Candidates) -> bool:
+    return name in ope.ESTIMATORS and source == _built_in_source(name, candidates)
+
+
+def _built_in_source(name: str, candidates: Candidates) -> bytes:
+    traits = ope.ESTIMATORS[name].traits
+    lines = ["from ednet_gym import ope", "", "", "def estimate(data, policy):"]
+    if not candidates.are_tables and not traits.memory:
+        lines.append('    if hasattr(policy, "act"):  # it cannot value a policy with a memory')
+        lines.append("        return None")
+    # Abstaining never pays on a board, and only an interval needs resamples.
+    resamples = 200 if traits.interval else 0
+    lines.append(f"    return ope.{name}(data, policy, min_ess=0, resamples={resamples})")
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def practice(
-    estimators: Sequence[str], tasks: Sequence[str], n_seeds: int, progress: Progress = no_progress
+    estimators: Sequence[str],
+    suite: str | None,
+    tasks: Sequence[str],
+    n_seeds: int,
+    progress: Progress = no_progress,
 ) -> EstimatorStandings:
-    """Judge estimators as the board does, on datasets that it does not score."""
+    """Judge estimators as a board does, but on datasets that it does not score."""
     require_whole("seeds", n_seeds, 1)
-    candidates = Candidates.open(PUBLISHED)
+    if suite is None and tasks:
+        suite = find_task(tasks[0]).suite.name
+    candidates = Candidates.open(published_folder(board_for(suite)))
     tasks = list(dict.fromkeys(tasks or candidates.listed.tasks))
     for task in tasks:
         require_choice("task", task, candidates.listed.tasks)
-    files = {given: find_estimator(given) for given in estimators}
+    files = {given: find_estimator(given, candidates) for given in estimators}
     stems = [code.path.stem for code in files.values()]
     seeds, estimates = range(_FIRST_PRACTICE_SEED, _FIRST_PRACTICE_SEED + n_seeds), {}
     for given, code in files.items():
@@ -86,7 +108,7 @@ def practice(
             estimates[name] = {
                 t: candidates.estimates(estimator, t, seeds, progress) for t in tasks
             }
-    return make_standings(candidates.listed, tasks, seeds, estimates)
+    return make_standings({t: candidates.truths(t, seeds) for t in tasks}, seeds, estimates)
 
 
 class EstimatorBoard(Board[EstimatorEntry]):
@@ -105,7 +127,7 @@ class EstimatorBoard(Board[EstimatorEntry]):
             raise EdNetError(f"{folder.path} estimates other candidates than these. Submit again.")
 
     def recompute(self, folders: Sequence[Folder], progress: Progress) -> None:
-        """An entry states no figure of its own, so only the exact values are left to check."""
+        """An entry states no figure of its own, so only the true values are left to check."""
         self.candidates.verify(progress)
 
     def generate(self, folders: Sequence[Folder]) -> Generated:
@@ -120,18 +142,22 @@ class EstimatorBoard(Board[EstimatorEntry]):
     def standings(self, folders: Sequence[Folder], tasks: Sequence[str] = ()) -> EstimatorStandings:
         listed = self.candidates.listed
         estimates = {folder.entry.name: self.estimates(folder) for folder in folders}
-        return make_standings(listed, tasks or list(listed.tasks), listed.seeds, estimates)
+        truths = {t: self.candidates.truths(t, listed.seeds) for t in tasks or listed.tasks}
+        return make_standings(truths, listed.seeds, estimates)
 
     def profiles(
         self, folders: Sequence[Folder], standings: EstimatorStandings
     ) -> Mapping[str, views.Profile]:
         rows = {row.name: row for row in standings.rows}
         return {
-            name: estimator_views.profile(
-                self.name, folder, rows[name], is_built_in(name, folder.code)
+            folder.entry.name: estimator_views.profile(
+                self.name, folder, rows[folder.entry.name], self.is_built_in(folder)
             )
-            for name, folder in ((folder.entry.name, folder) for folder in folders)
+            for folder in folders
         }
+
+    def is_built_in(self, folder: Folder) -> bool:
+        return is_built_in(folder.entry.name, folder.code, self.candidates)
 
     def estimates(self, folder: Folder) -> Estimates:
         path, listed = folder.arrays_path, self.candidates.listed
@@ -147,7 +173,7 @@ class EstimatorBoard(Board[EstimatorEntry]):
         """Run the file on every candidate and scored dataset, and add its entry."""
         name, candidates = details.name, self.candidates
         self.require_room(name)
-        if name.casefold() in ope.ESTIMATORS and not is_built_in(name, code.source):
+        if name.casefold() in ope.ESTIMATORS and not is_built_in(name, code.source, candidates):
             raise EdNetError(f"The name {name!r} is a built-in estimator's. Choose another.")
         with _loaded(code) as estimator:
             seeds, tasks = candidates.listed.seeds, candidates.listed.tasks
@@ -166,7 +192,7 @@ class EstimatorBoard(Board[EstimatorEntry]):
 
     def sample_built_in(self, progress: Progress = no_progress) -> list[str]:
         """Compute some of the built-in estimators' estimates again. No submitted code runs."""
-        folders = [each for each in self.entries() if is_built_in(each.entry.name, each.code)]
+        folders = [each for each in self.entries() if self.is_built_in(each)]
         for folder in folders:
             self._compare(folder, None, 1, _SAMPLED_POLICIES, progress)
         return [folder.entry.name for folder in folders]

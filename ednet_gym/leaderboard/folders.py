@@ -1,4 +1,4 @@
-"""Finding the boards in a folder, and moving those that version 0.1 laid out."""
+"""Finding the boards in a folder, and moving a folder of version 0.1 into today's layout."""
 
 from contextlib import suppress
 from itertools import count
@@ -11,8 +11,8 @@ from ednet_gym.core.files import LEDGER, require_folder
 from ednet_gym.core.registry import SUITES
 from ednet_gym.leaderboard.agents import AgentBoard
 from ednet_gym.leaderboard.board import Board
-from ednet_gym.leaderboard.estimators import ESTIMATORS, EstimatorBoard
-from ednet_gym.leaderboard.views import PAGE
+from ednet_gym.leaderboard.estimators import EstimatorBoard
+from ednet_gym.leaderboard.views import ESTIMATOR_BOARDS, PAGE
 
 # Version 0.1 kept this board in the top folder, and wrote these files without a ledger.
 _TOP_BOARD = "paper"
@@ -20,7 +20,7 @@ _OLDER_FILES = (PAGE, "standings.png", "estimators.json", "entry.schema.json", S
 
 
 def board_in(folder: Path, name: str) -> Any:
-    """The board of this name, present or to be, given its own folder or the one that holds all."""
+    """The board of this name, which need not exist yet. `folder` is its own or the one above."""
     require_choice("suite", name, _board_names())
     root, own = _root_and_own_board(folder)
     if own not in (None, name):
@@ -34,7 +34,7 @@ def board_in(folder: Path, name: str) -> Any:
 
 
 def find_boards(folder: Path, only: str | None = None) -> list[Board[Any]]:
-    """The boards that a folder holds: the suites', then the estimators'."""
+    """The boards that a folder holds, with the suites' boards before the estimators'."""
     only = _root_and_own_board(folder)[1] if only is None else only
     boards = [board_in(folder, name) for name in (_board_names() if only is None else [only])]
     if found := [board for board in boards if _is_board(board.folder)]:
@@ -81,7 +81,7 @@ def move_older_layout(folder: Path) -> list[str]:
 
 
 def _board_names() -> list[str]:
-    return [*SUITES, ESTIMATORS]
+    return [*SUITES, *ESTIMATOR_BOARDS]
 
 
 def _board(root: Path, name: str) -> Board[Any]:

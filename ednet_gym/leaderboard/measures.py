@@ -1,4 +1,4 @@
-"""From an estimator's estimates of the candidates to its measures and its rank.
+"""An estimator's measures and its rank, which follow from its estimates of the candidates.
 
 A missing estimate counts as the worst one that could have been given, so abstaining never pays.
 """
@@ -6,11 +6,11 @@ A missing estimate counts as the worst one that could have been given, so abstai
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from ednet_gym.core.types import Array
-from ednet_gym.leaderboard.candidates import CandidateList
 from ednet_gym.scoring.statistics import mean_interval
 
 Estimates = Mapping[str, Array]  # by task: seeds × policies × (value, low, high), NaN for none
@@ -19,9 +19,16 @@ _DECIMALS = 8  # values that agree this far are tied, whatever the machine's rou
 _LARGEST = 1e100  # an estimate is cut to this, so that its square is finite
 
 
+class Truths(NamedTuple):
+    """What a task's estimates are compared with."""
+
+    values: Array  # each candidate's true value, with a row for each dataset seed
+    spans: Array  # for each seed, the difference in return between the scores 0 and 100
+
+
 @dataclass(frozen=True)
 class Mean:
-    """Over dataset seeds, with its 95% interval if there are several."""
+    """A mean over dataset seeds, with its 95% interval if there are several."""
 
     value: float | None
     low: float | None = None
@@ -30,20 +37,20 @@ class Mean:
 
 @dataclass(frozen=True)
 class Measures:
-    """Regret and error are in points of the normalized score. The shares are of all cases."""
+    """Regret and error are in score points. A case is one candidate on one dataset."""
 
     rank_correlation: Mean
     among_best: Mean  # the rank correlation within the truly better half of the policies
     regret: Mean
     error: Mean  # the root mean square; there is none unless every case has an estimate
-    answered: float
-    intervals: float  # the share that has an interval
-    covered: float  # and the share that has one which holds the exact value
+    answered: float  # the share of cases that have an estimate
+    intervals: float  # the share of cases that have an interval
+    covered: float  # the share of cases that have an interval which holds the true value
 
 
 @dataclass(frozen=True)
 class EstimatorRow(Measures):
-    """Its own measures are means over the tasks."""
+    """An estimator on a board. The measures that it inherits are means over the tasks."""
 
     name: str
     rank: int
@@ -60,7 +67,7 @@ class TaskSummary:
     policies: int
     lowest: float
     highest: float
-    random_regret: float  # of a policy picked at random
+    random_regret: float  # the mean regret of picking a policy at random
 
 
 @dataclass(frozen=True)
@@ -71,16 +78,11 @@ class EstimatorStandings:
 
 
 def make_standings(
-    listed: CandidateList,
-    tasks: Sequence[str],
-    seeds: Sequence[int],
-    estimates: Mapping[str, Estimates],
+    truths: Mapping[str, Truths], seeds: Sequence[int], estimates: Mapping[str, Estimates]
 ) -> EstimatorStandings:
-    truths = {
-        task: (np.array(listed.tasks[task].values), listed.tasks[task].span) for task in tasks
-    }
+    """`truths` goes by task, and `estimates` by the estimator's name."""
     by_seed = {
-        name: {task: measure(given[task], *truths[task]) for task in tasks}
+        name: {task: measure(given[task], *true) for task, true in truths.items()}
         for name, given in estimates.items()
     }
     overall = {name: summed_up(np.mean([*by_seed[name].values()], axis=0)) for name in estimates}
@@ -94,30 +96,31 @@ def make_standings(
         )
         for name in sorted(estimates, key=lambda name: (-means[name], name))
     ]
-    summaries = [
-        TaskSummary(
-            task, len(true), true.min(), true.max(), 100 * (true.max() - true.mean()) / span
-        )
-        for task, (true, span) in truths.items()
-    ]
+    summaries = [_task_summary(task, true) for task, true in truths.items()]
     return EstimatorStandings(list(seeds), summaries, rows)
 
 
-def measure(estimates: Array, truths: Array, span: float) -> Array:
-    """A row for each field of `Measures`, and a column a seed."""
-    values, lows, highs = np.moveaxis(estimates.clip(-_LARGEST, _LARGEST), -1, 0)
-    better, losses = truths >= np.median(truths), 100 * (truths.max() - truths) / span
-    return np.array(
-        [
-            [rank_correlation(row, truths) for row in values],
-            [rank_correlation(row[better], truths[better]) for row in values],
-            [_regret(row, losses) for row in values],
-            100 * np.sqrt(np.mean((values - truths) ** 2, axis=1)) / span,
-            np.mean(~np.isnan(values), axis=1),
-            np.mean(~np.isnan(lows + highs), axis=1),
-            np.mean((lows <= truths) & (truths <= highs), axis=1),
+def measure(estimates: Array, truths: Array, spans: Array | float) -> Array:
+    """An array with a row for each field of `Measures`, and a column for each seed.
+
+    `truths` and `spans` are given for each seed, or once for all of them.
+    """
+    all_values, lows, highs = np.moveaxis(estimates.clip(-_LARGEST, _LARGEST), -1, 0)
+    truths, spans = np.broadcast_to(truths, all_values.shape), np.broadcast_to(spans, len(lows))
+    columns = []
+    for values, low, high, true, span in zip(all_values, lows, highs, truths, spans, strict=True):
+        better = true >= np.median(true)
+        column = [
+            rank_correlation(values, true),
+            rank_correlation(values[better], true[better]),
+            _regret(values, 100 * (true.max() - true) / span),
+            100 * np.sqrt(np.mean((values - true) ** 2)) / span,
+            np.mean(~np.isnan(values)),
+            np.mean(~np.isnan(low + high)),
+            np.mean((low <= true) & (true <= high)),
         ]
-    )
+        columns.append(column)
+    return np.array(columns).T
 
 
 def summed_up(by_seed: Array) -> Measures:
@@ -127,7 +130,7 @@ def summed_up(by_seed: Array) -> Measures:
 
 
 def rank_correlation(values: Array, truths: Array) -> float:
-    """Spearman's, with ties broken at random and each NaN put where it does the most harm."""
+    """Spearman's correlation, with ties broken at random and each NaN where it does most harm."""
     middle, given = (len(truths) - 1) / 2, ~np.isnan(values)
     true_ranks = np.empty(len(truths))
     true_ranks[truths.argsort()] = _tie_means(truths, truths.argsort().argsort() - middle)
@@ -144,6 +147,14 @@ def rank_correlation(values: Array, truths: Array) -> float:
         if j:
             least[i, j] = min(least[i, j], least[i, j - 1] + rank * missing[j - 1])
     return float(least[-1, -1] / (true_ranks @ true_ranks or 1))
+
+
+def _task_summary(task: str, truths: Truths) -> TaskSummary:
+    """Each figure is a mean over the seeds."""
+    values, spans = truths
+    lowest, highest = values.min(axis=1), values.max(axis=1)
+    regret = 100 * (highest - values.mean(axis=1)) / spans
+    return TaskSummary(task, values.shape[1], lowest.mean(), highest.mean(), regret.mean())
 
 
 def _tie_means(keys: Array, values: Array) -> Array:

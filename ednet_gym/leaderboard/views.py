@@ -19,7 +19,9 @@ from ednet_gym.scoring.statistics import TIE
 
 PAGE, CHART = "README.md", "standings.svg"
 FRONT_BOARD = "review"
-ESTIMATOR_BOARDS = {"estimators": "Estimators"}  # the title of each board's tab
+# Estimators are ranked apart on Review, where a policy is not a table.
+TABULAR_ESTIMATORS, REVIEW_ESTIMATORS = "estimators", "review-estimators"
+ESTIMATOR_BOARDS = {REVIEW_ESTIMATORS: "Review", TABULAR_ESTIMATORS: "tabular tasks"}
 _HEADLINE_ROWS = 5
 
 
@@ -147,7 +149,8 @@ class Profile:
 def board_titles() -> dict[str, str]:
     """The title of each board's tab, in the order of the tabs."""
     suites = sorted(SUITES, key=lambda name: name != FRONT_BOARD)
-    return {name: name.title() for name in suites} | ESTIMATOR_BOARDS
+    estimators = {name: f"Estimators on {tasks}" for name, tasks in ESTIMATOR_BOARDS.items()}
+    return {name: name.title() for name in suites} | estimators
 
 
 def manual_links(board: str) -> dict[str, tuple[str, str]]:

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
 from ednet_gym import EdNetError, load_mdp, ope, policy_value
+from ednet_gym.bench.standings import PUBLISHED
 from ednet_gym.leaderboard import retraining
-from ednet_gym.leaderboard.candidates import PUBLISHED, Candidates, Origin, candidate_files
-from ednet_gym.leaderboard.estimators import EstimatorBoard, is_built_in
+from ednet_gym.leaderboard.candidates import Candidates, Origin, candidate_files, published_folder
+from ednet_gym.leaderboard.estimators import EstimatorBoard
 from ednet_gym.leaderboard.measures import measure, rank_correlation, summed_up
 from tests.leaderboard.conftest import FIXTURES, edit_json, forge, snapshot
 
@@ -94,6 +95,12 @@ def test_abstaining_never_pays_in_any_measure(cases):
     assert (np.diff(more_is_better * figures, axis=1) <= 1e-9).all()
 
 
+def test_each_seed_may_have_its_own_truths_and_scale():
+    estimates = np.concatenate([one_seed(TRUTHS)] * 2)
+    figures = measure(estimates, np.array([TRUTHS, TRUTHS[::-1]]), np.array([100, 50]))
+    assert figures[0].tolist() == pytest.approx([1, -1]) and figures[2].tolist() == [0, 20]
+
+
 def test_intervals_are_over_seeds_and_stay_within_what_is_possible():
     found = measured(np.concatenate([one_seed(TRUTHS), one_seed(TRUTHS), one_seed([0, 4, 10, 6])]))
     assert (found.rank_correlation.high, found.regret.low) == (1, 0)
@@ -102,10 +109,10 @@ def test_intervals_are_over_seeds_and_stay_within_what_is_possible():
 
 def test_the_built_in_intervals_on_the_board_hold_the_truth_nine_times_in_ten():
     """Under the present rule they give none there. A looser one must pass this."""
-    board = EstimatorBoard(PUBLISHED.parents[1], "estimators")
+    board = EstimatorBoard(PUBLISHED, "estimators")
     for name in ope.ESTIMATORS:
         folder = board.entry(name)
-        assert is_built_in(name, folder.code)
+        assert board.is_built_in(folder)
         for task, estimates in board.estimates(folder).items():
             truths, (_, lows, highs) = board.candidates.listed.tasks[task].values, estimates.T
             given = np.count_nonzero(~np.isnan(lows))
@@ -128,7 +135,8 @@ def test_a_submission_is_ranked_and_its_text_stays_text(cli, root, submit):
     assert row["rank"] == 1 and row["rank_correlation"]["value"] == pytest.approx(1)
     assert measures["error"]["value"] < 1e-6 and measures["covered"] == 1
     page = (root / "estimators" / "README.md").read_text("utf-8")
-    assert r"| mine | Cheats, by asking the simulator. | \<b\>\|x | none | As submitted" in page
+    assert r"| mine | Cheats, by asking the simulator. | \<b\>\|x | none | These are the" in page
+    assert "Interval holds" in page
     assert cli("estimators", "verify", root).status == 0
     assert submit(EXACT, "MINE").refused("taken")
 
@@ -200,7 +208,7 @@ def test_no_candidate_may_be_trained_on_a_scored_dataset():
 
 
 def test_the_published_candidates_are_many_and_distinct():
-    candidates = Candidates.open(PUBLISHED)
+    candidates = Candidates.open(published_folder("estimators"))
     assert len(candidates.listed.tasks) == 4
     for task in candidates.listed.tasks:
         assert len({policy.tobytes() for policy in candidates.policies(task)}) >= 24

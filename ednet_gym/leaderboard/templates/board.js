@@ -81,11 +81,10 @@ view.addEventListener("click", ({ target }) => {
 });
 // The browser counts a heading as visible even while the fixed column of names covers it.
 view.addEventListener("focusin", ({ target }) => {
-  const header = target.closest("th[data-key]:not(.name)");
-  if (!header || !target.matches(":focus-visible")) return;
+  if (!target.matches("th:not(.name) button:focus-visible")) return;
   const scroller = view.querySelector(".scroll");
   scroller.style.scrollPaddingLeft = `${view.querySelector("thead .name").offsetWidth}px`;
-  header.scrollIntoView({ block: "nearest", inline: "nearest" });
+  target.scrollIntoView({ block: "nearest", inline: "nearest" });
 });
 addEventListener("popstate", show);
 form.hidden = false;
