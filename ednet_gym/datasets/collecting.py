@@ -1,4 +1,4 @@
-"""From episodes to a dataset: simulated under a logger or a user's policy, real, or one's own."""
+"""Making datasets: by simulating a logger or a user's policy, or from real students' steps."""
 
 import json
 from abc import abstractmethod
@@ -26,7 +26,7 @@ _COLLECTED_STREAM = 3  # apart from every task's
 
 
 class Episodes(NamedTuple):
-    """`lengths` has a value an episode. The rest have one a step, episode after episode."""
+    """Some episodes. `lengths` has one value for each, and the rest have one for each step."""
 
     lengths: Array
     actions: Array
@@ -46,7 +46,7 @@ def simulate(
     recorded: str | None,
     is_cut: Callable[[Students], Array] | None = None,
 ) -> Episodes:
-    """`is_cut` marks the episodes that are truncated after the present step."""
+    """Run one episode for each student. `is_cut` marks those to truncate after this step."""
     turns, taken = [], []
     going_on = np.ones(len(students[0]), dtype=bool)
     for turn in roll_out(model, students, policy, steps, random):
@@ -66,7 +66,7 @@ def simulate(
 def as_dataset(
     source: ModelSource, options: Mapping[str, Any], episodes: Episodes, **labels: Any
 ) -> Any:
-    """Of the model that these options make of the source."""
+    """Make a dataset of these episodes, which came from the source's model with these options."""
     model, dataset_type = source.model(**options), source.suite.dataset_type
     columns = episodes._asdict()
     lengths, recorded = columns.pop("lengths"), columns.pop("recorded")
@@ -84,7 +84,7 @@ def as_dataset(
 
 @dataclass(frozen=True, kw_only=True)
 class SimulatedLogger(Logger):
-    """Blocks of episodes are simulated whole, so that fewer episodes are the start of more."""
+    """Simulates whole blocks of episodes, so a small dataset is the start of a larger one."""
 
     episodes: int = 1000
     stream: int  # with the seed, it decides the random draws
@@ -96,7 +96,7 @@ class SimulatedLogger(Logger):
     def behavior(self, task: Task) -> Behavior: ...
 
     def simulate(self, task: Task, model: Any, random: np.random.PCG64) -> Episodes:
-        """One block."""
+        """Simulate one block of episodes."""
         students = model.reset(self.block, random)
         policy = self.behavior(task)(model, students, random)
         recorded = task.suite.dataset_type.recorded_observation
@@ -195,16 +195,21 @@ def collect(
     """Simulate a policy, and log its steps with exact propensities.
 
     Args:
-        model: An environment's id, or a folder written by `build`.
-        policy: Any that `monte_carlo` takes, except one with a memory, which gives no propensities.
-        episodes: How many. Fewer are the start of more.
-        seed: The same seed gives the same bytes.
-        steps: Where an episode is truncated. By default at 200, unless it has a fixed length.
-        observation: What a callable policy is given; "onehot" or "flat" by default.
-        options: Those of the environment, such as `syllabus` and `reward` for a Review.
+        model: The id of an environment, or a folder written by `build`.
+        policy: A function from observations to actions or probabilities, a trained d3rlpy or
+            Stable-Baselines3 model, or an array. A policy with a memory is refused, because it
+            gives no propensities.
+        episodes: The number of episodes. A smaller dataset is the start of a larger one.
+        seed: The same seed always gives the same dataset.
+        steps: Episodes are truncated after this many steps. The default is 200, or the whole
+            episode if the environment has a fixed length.
+        observation: The form of observation that a function is given. The default is "onehot",
+            or "flat" on Review.
+        options: These are passed to the environment. On Review, for example, they may be
+            `syllabus` and `reward`.
 
     Returns:
-        A `Dataset`.
+        A `Dataset` of the simulated episodes.
 
     Raises:
         EdNetError: The policy is not sound, or there would be over 20 million steps.
@@ -238,7 +243,7 @@ def collect(
 
 
 def _plain(value: Any) -> Any:
-    """An option as a dataset's file can hold it."""
+    """Convert an option to a value that JSON can hold."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else list(value)
 
 

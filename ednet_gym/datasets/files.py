@@ -1,4 +1,4 @@
-"""Finding a dataset by its task, and its file: the arrays, and a JSON header with a checksum."""
+"""Loading and saving datasets. A file holds the arrays, and a JSON header with a checksum."""
 
 import json
 from dataclasses import replace
@@ -23,18 +23,21 @@ _REMEDY = "Copy it again, or make it again with load_dataset or collect, and sav
 def load_dataset(
     task: StrPath, seed: int = 0, *, episodes: int | None = None, model: StrPath | None = None
 ) -> Any:
-    """A task's dataset, or a file written by `Dataset.save`.
+    """Load a task's dataset, or a file written by `Dataset.save`.
 
     Args:
-        task: An id such as "course-tutors-v0" or "review-cram-v0", or a file. With `model`, a
-            kind of task, such as "random" or "logged". Only "logged" is real; the others are
-            simulated from the fitted model.
-        seed: The same seed gives the same bytes. Leaderboards score 0 to 4; tune from 100 up.
-        episodes: How many, if not the task's usual number. Fewer are a subset of more.
-        model: A folder written by `build`.
+        task: The id of a task, such as "review-cram-v0", or the path of a saved dataset. With
+            `model`, it is a kind of task, such as "random" or "logged". Only "logged" holds real
+            students' steps, and the model must have been built with `trajectories=True` for it.
+            All other tasks are simulated.
+        seed: The same seed always gives the same dataset. The leaderboards score the seeds 0 to
+            4, so tune your method on seeds from 100 up.
+        episodes: The number of episodes, if you want another number than the task's own. A
+            smaller dataset is a subset of a larger one.
+        model: A folder written by `build`, to get a task on your own model.
 
     Returns:
-        A `Dataset`.
+        The `Dataset`.
 
     Raises:
         EdNetError: There is no such task or file, or the file is damaged.
