@@ -30,7 +30,7 @@ Array = NDArray[Any]
 
 
 def train(
-    data: Dataset, seed: int, penalty: float = 0.03, caution: float = 1.0, steps: int = 600
+    data: Dataset, seed: int, penalty: float = 0.003, caution: float = 2.0, steps: int = 600
 ) -> object:
     """`caution` is in standard errors, and `steps` counts the updates of the logger's network."""
     torch.manual_seed(seed)

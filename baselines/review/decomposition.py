@@ -23,8 +23,8 @@ def train(
     seed: int,
     steps: int = 2000,
     hidden: tuple[int, ...] = (32, 16),
-    learning_rate: float = 0.003,
-    weight_decay: float = 1.0,
+    learning_rate: float = 0.01,
+    weight_decay: float = 0.03,
     batch_size: int = 360,
 ) -> Iterator[tuple[int, object]]:
     torch.manual_seed(seed)

@@ -18,7 +18,7 @@ def train(
     steps: int = 2000,
     hidden: tuple[int, ...] = (32, 16),
     learning_rate: float = 0.003,
-    weight_decay: float = 1.0,
+    weight_decay: float = 0.3,
     batch_size: int = 256,
 ) -> Iterator[tuple[int, object]]:
     torch.manual_seed(seed)

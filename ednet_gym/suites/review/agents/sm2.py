@@ -17,7 +17,7 @@ MINUTES_A_DAY = 1440
 EASE = 2.5
 
 
-def train(data: Any, seed: int, stretch: float = 12.0) -> object:
+def train(data: Any, seed: int, stretch: float = 16.0) -> object:
     return SM2(data.n_actions, stretch)
 
 
