@@ -86,6 +86,18 @@ def settings_of(grid: Grid) -> Iterator[dict[str, Any]]:
     return (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
 
 
+def best_setting(tried: dict[str, list[float]]) -> str:
+    """The setting whose scores on the tasks are best, by the statistic that ranks the boards.
+
+    If most settings fail on a task, a score above 0 there is luck, so that task is left out. If
+    that is so on every task, the plain mean decides.
+    """
+    scores = np.array(list(tried.values()))
+    learned = scores[:, np.median(scores, axis=0) > 0]
+    ranking = [overall_score(row[:, None]) for row in learned] if learned.size else scores.mean(1)
+    return list(tried)[int(np.argmax(ranking))]
+
+
 def save(policy: Any, stem: Path) -> None:
     """A table goes in an .npy file, and any other policy in a pickle."""
     if isinstance(policy, np.ndarray):
@@ -108,7 +120,7 @@ def main() -> None:
     for name in arguments.agents or grids:
         agent = find_agent(name, find_suite(arguments.suite))
         train = load_function(agent.source, agent.path, "train", "data, seed")
-        overall = {}
+        tried: dict[str, list[float]] = {}
         for number, setting in enumerate(settings_of(grids[name])):
             scores = []
             for task in TASKS[arguments.suite]:
@@ -120,10 +132,9 @@ def main() -> None:
                 sys.stdout.flush()
                 if arguments.policies:
                     save(policy, arguments.policies / f"{name}_{number}_{task}_{SEED}")
-            # The plain mean parts settings that tie because all their scores count as 0.
-            overall[json.dumps(setting)] = overall_score(np.array(scores)[:, None]), np.mean(scores)
-        best = max(overall, key=overall.__getitem__)
-        print(f"{name}: {best} scores {overall[best][0]:.1f}", file=sys.stderr)
+            tried[json.dumps(setting)] = scores
+        best = best_setting(tried)
+        print(f"{name}: {best} scores {np.round(tried[best], 1)}", file=sys.stderr)
 
 
 if __name__ == "__main__":

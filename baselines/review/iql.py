@@ -32,7 +32,7 @@ def train(
     hidden: tuple[int, ...] = (32, 16),
     learning_rate: float = 0.01,
     batch_size: int = 64,
-    gamma: float = 0.9,
+    gamma: float = 1.0,
     polyak: float = 0.05,
     expectile: float = 0.7,
     inverse_temperature: float = 10.0,

@@ -17,7 +17,7 @@ def train(
     seed: int,
     steps: int = 2000,
     hidden: tuple[int, ...] = (32, 16),
-    learning_rate: float = 0.003,
+    learning_rate: float = 0.01,
     weight_decay: float = 0.3,
     batch_size: int = 256,
 ) -> Iterator[tuple[int, object]]:

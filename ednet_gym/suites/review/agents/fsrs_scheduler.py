@@ -5,7 +5,6 @@ one, and failing that the one that is nearest to due.
 """
 
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,13 +33,15 @@ class FSRS:
 
     def __init__(self, scheduler: Scheduler, questions: int, times: NDArray[Any]) -> None:
         self.scheduler, self.questions, self.times = scheduler, questions, times
-        self.card_after = cache(self.review)  # many students share a history
+        self.cards: dict[History, Card] = {}  # many students share a history
 
-    def review(self, history: History) -> Card:
-        card = self.card_after(history[:-1]) if len(history) > 1 else Card(card_id=0)
-        day, correct = history[-1]
-        rating = Rating.Good if correct else Rating.Again
-        return self.scheduler.review_card(card, rating, START + day * DAY)[0]
+    def card_after(self, history: History) -> Card:
+        if history not in self.cards:
+            card = self.card_after(history[:-1]) if len(history) > 1 else Card(card_id=0)
+            day, correct = history[-1]
+            rating = Rating.Good if correct else Rating.Again
+            self.cards[history] = self.scheduler.review_card(card, rating, START + day * DAY)[0]
+        return self.cards[history]
 
     def reset(self, count: int) -> None:
         self.histories: list[list[History]] = [[()] * self.questions for _ in range(count)]
