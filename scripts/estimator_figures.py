@@ -9,7 +9,7 @@ import pickle
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,8 @@ from ednet_gym import (
     policy_iteration,
     policy_value,
 )
+from ednet_gym.agents.loading import load_function
+from ednet_gym.agents.registry import find_agent
 from ednet_gym.core.policies import FunctionPolicy, Policy, UniformPolicy, random_policy
 from ednet_gym.core.registry import find_suite, find_task
 from ednet_gym.core.tables import Table, interval, number, percent
@@ -202,19 +204,31 @@ def scores_coverage() -> Table:
 def tuned_policies(folder: Path) -> pd.DataFrame:
     """Return the runs of `scripts/tune.py`, each with its true score and its policy."""
     runs = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv"))), ignore_index=True)
-    settings = runs.groupby(["agent", "task"]).cumcount()
-    names = runs["agent"] + "_" + settings.astype(str) + "_" + runs["task"] + "_100.pkl"
-    runs["policy"] = [pickle.loads((folder / name).read_bytes()) for name in names]
-    return runs
+    settings = runs.groupby(["agent", "task"]).cumcount().astype(str)
+    runs["file"] = runs["agent"] + "_" + settings + "_" + runs["task"] + "_100.pkl"
+    runs, policies = runs[[(folder / file).exists() for file in runs["file"]]], {}
+    for name, grid in runs.groupby("agent"):
+        # A pickle refers to the functions in its agent's file, so that file is loaded first.
+        agent = find_agent(name, find_suite("review"))
+        load_function(agent.source, agent.path, "train", "data, seed")
+        policies |= {file: pickle.loads((folder / file).read_bytes()) for file in grid["file"]}
+    return runs.assign(policy=[policies[file] for file in runs["file"]])
 
 
-def estimated_scores(task: str, policies: Any, seed: int = 100) -> Array:
+@cache
+def mean_return(seed: int, reward: str, informed: bool = False) -> float:
+    """Return what the random policy earns on a syllabus, or what the informed tutor does."""
+    mdp = load_mdp(REVIEW_ID, syllabus=seed, reward=reward)
+    policy = mdp.schedule("informed") if informed else UniformPolicy(40)
+    return monte_carlo(mdp, policy, rollouts=10_000).value
+
+
+def estimated_scores(data: Dataset, policies: Any) -> Array:
     """Return `model_based`'s values on the scale of the scores, with NaN where it gives none."""
-    data, gains = load_dataset(task, seed), load_mdp(REVIEW_ID, syllabus=seed)
-    random, informed = UniformPolicy(40), gains.schedule("informed")
-    value = partial(monte_carlo, rollouts=10_000)
-    point = (value(gains, informed).value - value(gains, random).value) / 100
-    zero = value(data.source_model("The scale"), random).value
+    seed, reward = data.model_options["syllabus"], data.model_options["reward"]
+    point = (mean_return(seed, "gain", informed=True) - mean_return(seed, "gain")) / 100
+    # Every reward but the exam mark adds up to the gain, on average.
+    zero = mean_return(seed, "exam" if reward == "exam" else "gain")
     values = np.array([ope.model_based(data, policy).value for policy in policies], dtype=float)
     return (values - zero) / point
 
@@ -228,23 +242,25 @@ def regrets(runs: pd.DataFrame) -> Iterator[tuple[float, float]]:
 
 
 def review(folder: Path) -> Table:
-    """Every task values the same sample of all the policies. Its own policies test selection."""
+    """A task values the policies that were trained on it, or else 20 of those of the other tasks.
+
+    All are of one syllabus. The flashcard schedulers are left out, since they are not trained.
+    """
     runs, rows = tuned_policies(folder), []
-    sample = runs.sample(40, random_state=0)
+    runs = runs[~runs["agent"].isin(["leitner", "sm2", "fsrs"])]
     for task in (task.name for task in find_suite("review").tasks):
-        estimates, truths = estimated_scores(task, sample["policy"]), sample["normalized"]
-        rho = spearmanr(np.nan_to_num(estimates, nan=-np.inf), truths).statistic
-        error = np.sqrt(np.nanmean((estimates - truths) ** 2))
-        row = [task, str(np.isfinite(estimates).sum()), number(rho, 2), number(error, 0)]
         own = runs[runs["task"] == task]
-        if own.empty:
-            rows.append([*row, "–", "–", "–"])
-            continue
-        own = own.assign(estimate=estimated_scores(task, own["policy"]))
-        own_rho = spearmanr(own["estimate"].fillna(-np.inf), own["normalized"]).statistic
-        rows.append([*row, number(own_rho, 2), *map(number, np.mean(list(regrets(own)), axis=0))])
-    columns = ["Task", "Valued", "Spearman", "RMS error", "Own Spearman", "Regret", "At random"]
-    return Table(f"model_based on {len(runs)} trained policies", columns, rows)
+        tried = runs.sample(20, random_state=0) if own.empty else own
+        estimates = estimated_scores(load_dataset(task, 100), tried["policy"])
+        rho = spearmanr(np.nan_to_num(estimates, nan=-np.inf), tried["normalized"]).statistic
+        error = np.sqrt(np.nanmean((estimates - tried["normalized"]) ** 2))
+        regret = ["–", "–"]
+        if not own.empty:
+            regret = [number(x) for x in np.mean(list(regrets(own.assign(estimate=estimates))), 0)]
+        valued = f"{np.isfinite(estimates).sum()} of {len(tried)}"
+        rows.append([task, valued, number(rho, 2), number(error, 0), *regret])
+    columns = ["Task", "Policies valued", "Spearman", "RMS error", "Regret", "Of a random pick"]
+    return Table(f"model_based on policies of {', '.join(runs['agent'].unique())}", columns, rows)
 
 
 def scaling() -> Table:

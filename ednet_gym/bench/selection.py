@@ -68,10 +68,9 @@ def select_offline(
             by_dataset.setdefault((run.task, run.seed), []).append(run)
     contests = [rivals for rivals in by_dataset.values() if len(rivals) > 1]
 
+    names = [name for rivals in contests for run in rivals for name in _estimates(run)]
     selections = []
-    for name in dict.fromkeys(
-        name for rivals in contests for r in rivals for name in _estimates(r)
-    ):
+    for name in dict.fromkeys(names):
         entered = [rivals for rivals in contests if any(name in _estimates(run) for run in rivals)]
         picks = tuple(_select(name, rivals) for rivals in entered)
         selections.append(

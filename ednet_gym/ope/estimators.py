@@ -47,7 +47,8 @@ def model_based(e: Evaluation) -> Found:
     Returns:
         An `Estimate` of the discounted return, in the dataset's own rewards. It has no interval,
         because the simulator's bias is unknown. Its `note` warns if the policy chooses what the
-        logs never show. The value is None if most of its steps do, or with fewer than 20 episodes.
+        logs never show. The value is None if nearly all of its steps do, or with fewer than 20
+        episodes.
 
     Raises:
         EdNetError: The policy does not give valid actions or probabilities.

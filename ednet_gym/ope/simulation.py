@@ -22,7 +22,7 @@ from ednet_gym.ope.learned_table import LearnedTable, Simulated
 
 MIN_EPISODES = 20
 STUDENTS = 500
-_WARN_ABOVE, _REFUSE_ABOVE = 0.01, 0.5  # shares of a policy's steps that the logs never show
+_WARN_ABOVE, _REFUSE_ABOVE = 0.01, 0.95  # shares of a policy's steps that the logs never show
 
 # A simulator must not refer to its dataset, or neither would ever be freed.
 _SIMULATORS: WeakKeyDictionary[Dataset, Any] = WeakKeyDictionary()

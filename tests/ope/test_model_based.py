@@ -152,6 +152,15 @@ def test_too_little_data_and_unlogged_actions_are_named(environment):
     assert most.value is None and "100% of the policy's choices" in most.note
 
 
+def test_endless_repeats_are_flagged_and_earn_little(tutors):
+    def constant(seen):
+        return np.zeros(len(seen), dtype=int)
+
+    estimate = ope.model_based(tutors, constant)
+    assert "partly a guess" in estimate.note
+    assert estimate.value == pytest.approx(monte_carlo(REVIEW, constant).value, abs=2 * TEN_POINTS)
+
+
 def test_it_says_when_the_logs_or_the_policy_hide_something(tutors):
     in_turn = REVIEW.schedule("in_turn")
     for task, warning in (("confounded", "may be far off"), ("final", "only at the end")):

@@ -43,7 +43,7 @@ def test_a_memory_is_scored_as_the_table_that_acts_alike():
     card = score(CountingPasses(), "course-tutors-v0")
     numbers = card.to_dict()
     assert numbers["estimated"] and numbers["original"]["exact"] is None
-    assert "estimated on fixed students" in str(card)
+    assert "estimated by simulating the same students" in str(card)
     exact = score(IN_ORDER, "course-tutors-v0").to_dict()
     for group in ("original", "strong", "weak"):
         width = numbers[group]["high"] - numbers[group]["low"]

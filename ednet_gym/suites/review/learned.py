@@ -70,6 +70,7 @@ class LearnedReview(ReviewSpaces):
         self._fit_rewards(blocks)
         logged = np.concatenate([situations(each.asked)[each.happened] for each in blocks])
         self._unlogged_situations = np.bincount(logged, minlength=N_SITUATIONS) == 0
+        self._most_attempts = max(each.asked.attempts[each.happened].max() for each in blocks)
         self._unlogged_questions = np.bincount(data.actions, minlength=data.n_actions) == 0
 
     def reset(self, count: int, random: np.random.PCG64) -> _Students:
@@ -90,7 +91,7 @@ class LearnedReview(ReviewSpaces):
         students.evidence[:] += evidence
         students.unpaid.append((asked, correct, evidence))
         students.unlogged[:] = self._unlogged_situations[situations(asked)]
-        students.unlogged[:] |= self._unlogged_questions[actions]
+        students.unlogged[:] |= self._unlogged_questions[actions] | self._is_overasked(asked)
         is_paid = len(students.unpaid) == self._span
         rewards = self._pay(students, random) if is_paid else np.zeros(count)
         ended = students.histories.records.step == self.calendar.steps
@@ -102,7 +103,16 @@ class LearnedReview(ReviewSpaces):
         asked, correct, evidence = stacked(steps), np.stack(answers, -1), np.stack(evidences, -1)
         features = self._payment_features(asked, correct, evidence, students.evidence)
         shares, rest = self._rewards.predict(features)
+        shares[self._is_overasked(asked)] = self._low_share
         return (shares * self._variation.of_steps(students.factors, asked, random)).sum(1) + rest
+
+    def _is_overasked(self, asked: Asked) -> Array:
+        """Mark the steps that repeat a question more often than any logged student's was repeated.
+
+        They earn as little as the worst logged steps. Otherwise a policy could collect one error of
+        the regression many times over.
+        """
+        return asked.attempts > self._most_attempts
 
     def _fit_answers(self, blocks: list[_Logged]) -> None:
         """Fit a typical student first, and then the effect of differing from that student."""
@@ -130,6 +140,8 @@ class LearnedReview(ReviewSpaces):
             features.append(self._payment_features(asked, correct, evidence, so_far))
             payments.append(each.rewards[paying].ravel()[logged])
         self._rewards = fit_sums(features, payments)
+        fitted = np.concatenate([self._rewards.predict(block)[0] for block in features])
+        self._low_share = np.quantile(fitted, 0.05)
 
         def predictions() -> Iterator[tuple[Asked, Array, Array]]:
             for each, block, paid in zip(blocks, features, payments, strict=True):
