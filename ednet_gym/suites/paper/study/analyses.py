@@ -57,7 +57,7 @@ def analyze(
 
 
 def unseen_actions(tables: Tables) -> dict[str, Any]:
-    """How many states' optimal action was never logged there, when none is masked."""
+    """Count the states whose optimal action was never logged there, if all actions are allowed."""
     mdp = MDP(tables, unavailable="penalize")
     everything = np.ones((mdp.n_states + 1, mdp.n_actions), dtype=bool)
     penalized, penalized_values = solve(mdp.transitions, mdp.rewards, everything[1:], mdp.gamma)
@@ -82,7 +82,7 @@ def unseen_actions(tables: Tables) -> dict[str, Any]:
 
 
 def return_curve(model: TwoStageModel, policy: Array) -> dict[str, list[float]]:
-    """The mean discounted return so far, with its interval, at some of an episode's steps."""
+    """Simulate the mean discounted return so far, with its interval, along an episode."""
     rewards = model.simulate(policy, ROLLOUTS, EPISODE_STEPS, seed=0)
     returns = np.cumsum(rewards * model.tables.gamma ** np.arange(EPISODE_STEPS), axis=1)
     points = [summarized(returns[:, step]) for step in _CURVE_STEPS]
@@ -94,7 +94,7 @@ def return_curve(model: TwoStageModel, policy: Array) -> dict[str, list[float]]:
 def on_real_trajectories(
     model: TwoStageModel, policy: Array, episodes: Trajectories
 ) -> dict[str, Any]:
-    """Off-policy estimates of the softened policy, from the students' own steps."""
+    """Estimate the policy's value from the students' own steps, with some random actions in it."""
     mdp = model.mdp
     data = _as_dataset(mdp, episodes)
     target = softened(policy_table(policy, mdp), mdp.available, SOFTENING)
@@ -108,7 +108,7 @@ def on_real_trajectories(
 
 
 def _as_dataset(mdp: MDP, episodes: Trajectories) -> TabularDataset:
-    """Propensities are estimated, unless a tutor logged them."""
+    """Turn real episodes into a dataset. Propensities are estimated unless a tutor logged them."""
     replayed = replay_steps(mdp, episodes.in_model(mdp.tables))
     return TabularDataset(
         episodes=row_numbers(offsets_of(replayed.lengths)),
@@ -123,7 +123,11 @@ def _as_dataset(mdp: MDP, episodes: Trajectories) -> TabularDataset:
 
 
 def robustness(model: TwoStageModel, policy: Array) -> dict[str, float]:
-    """The policy's value for other students, and the share of pairs that are the same for all."""
+    """Value the policy for strong and weak students.
+
+    Also find the share of pairs of a state and an action that have only one likely next state.
+    Those pairs are the same for every kind of student.
+    """
     # Each pair is perturbed on its own, so those that the policy never takes can be left out.
     tables, taken = model.tables, policy_table(policy, model.mdp)
     followed = replace(
@@ -145,7 +149,7 @@ def robustness(model: TwoStageModel, policy: Array) -> dict[str, float]:
 
 
 def state_values(mdp: MDP, values: Array) -> dict[str, Any]:
-    """Mean optimal value by two features, weighted by logged visits; None where there are none."""
+    """Average the optimal value by two features, weighted by visits. Unvisited cells are None."""
     names = ["correct_so_far", "av_time" if "av_time" in mdp.features else "topic_fam"]
     columns = [mdp.features.index(name) for name in names]
     cells = tuple(mdp.states[1:, column] - 1 for column in columns)
@@ -159,7 +163,7 @@ def state_values(mdp: MDP, values: Array) -> dict[str, Any]:
 
 
 def choices(mdp: MDP, policy: Array) -> dict[str, list[Any]]:
-    """Among states that students were seen in, the share in which each activity is chosen."""
+    """Find the share of the logged states in which the policy chooses each activity."""
     chosen = policy[mdp.support.any(axis=1)]
     shares = np.bincount(chosen, minlength=mdp.n_actions) / len(chosen)
     return {

@@ -1,4 +1,4 @@
-"""The study's figures. Each is a row of like panels or, for a phone, a column of them."""
+"""The study's figures. Each is a row of panels, and is drawn again as a column for phones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,15 +16,15 @@ _LEVEL_NAMES = ["Lecture", "1", "2", "3", "4"]
 _QUARTERS = ["lowest", "2nd", "3rd", "highest"]
 _LEVEL_AXIS = "Level of the question (4 is hardest)"
 _GAIN_AXES = {
-    "value": "Held-out value\n(the line: no feature added)",
-    "gain": "Gain before the same judge\n(95% interval)",
+    "value": "Held-out value\n(the line is the value without it)",
+    "gain": "Gain on held-out students\n(95% interval)",
 }
 _MOST_PARTS = 20
-_WIDE, _NARROW = 10, 4.2  # inches; at the latter, text is 12 px high on a phone
+_WIDE, _NARROW = 10, 4.2  # inches; the narrow width makes text 12 px high on a phone
 
 
 def study_figures(results: Results, stacked: bool) -> dict[str, bytes]:
-    """A PNG for each figure whose analysis was run."""
+    """Draw a PNG for each figure whose analysis was run."""
     images = {}
     for name, kind in FIGURES.items():
         if not (subjects := kind.subjects(results)):
@@ -43,7 +43,7 @@ def study_figures(results: Results, stacked: bool) -> dict[str, bytes]:
 
 
 def _gains(axis: Any, measure: str, results: Results) -> None:
-    """The first round's held-out values, or its gains. Only a clear effect has color."""
+    """Draw the first round's held-out values or gains. Only a clear effect has color."""
     round_ = results["rounds"][0]
     trials = round_["tried"]
     for row, trial in enumerate(trials):
@@ -96,7 +96,10 @@ def _values(axis: Any, models: list[Results], _: Results) -> None:
 
 
 def choice_rows(choices: Results, parts: list[str]) -> list[tuple[str, list[float]]]:
-    """Every action's share, a row a part. Past `_MOST_PARTS`, the least chosen share a row."""
+    """Arrange every action's share in a table, with one row for each part.
+
+    If there are more than `_MOST_PARTS` parts, the least chosen ones are added up in one row.
+    """
     shares = np.array(choices["by_part_and_level"])
     order = np.argsort(-shares.sum(axis=1), kind="stable")
     rows = [(parts[part], shares[part].tolist()) for part in np.sort(order[:_MOST_PARTS])]
@@ -117,7 +120,7 @@ def _choices(axis: Any, models: list[Results], results: Results) -> None:
 
 
 def _rewards(axis: Any, models: list[Results], _: Results) -> None:
-    tables = [("choices", "reward table", ""), ("other_choices", "other reward table", "//")]
+    tables = [("choices", "the study's rewards", ""), ("other_choices", "the other rewards", "//")]
     for n, (key, label, hatch) in enumerate(tables):
         shares = 100 * np.array(models[0][key]["by_level"])
         x = np.arange(len(shares)) + 0.4 * n - 0.2
@@ -161,7 +164,9 @@ def _models_by_estimator(results: Results) -> list[list[Results]]:
 
 @dataclass(frozen=True)
 class _Plot:
-    draw: Callable[[Any, Any, Results], None]  # one panel, from its axis and its subject
+    """How to draw one figure. It gets one panel for each of its subjects."""
+
+    draw: Callable[[Any, Any, Results], None]  # draws one panel, given its axis and its subject
     subjects: Callable[[Results], list[Any]] = _models_by_estimator
     height: Callable[[Results], float] = lambda _: 3.7
     same_x: bool = False

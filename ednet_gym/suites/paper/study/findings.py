@@ -1,4 +1,4 @@
-"""The study's results as answers to a reader's questions."""
+"""Turns the study's results into answers to a reader's questions."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from ednet_gym.suites.paper.study.run import START
 
 Results = Mapping[str, Any]
 
-_AT_THE_CEILING = 0.95  # of the ceiling
+_AT_THE_CEILING = 0.95  # a value above this share of the highest possible one is suspect
 
 
 class Finding(NamedTuple):
@@ -21,7 +21,7 @@ class Finding(NamedTuple):
 
 
 def caveats(results: Results) -> list[str]:
-    """What a reader must know before any finding: who and what the models leave out."""
+    """Say which students and parts the models leave out. A reader needs this first."""
     found = []
     if left_out := results["students_left_out"]:
         reasons = "; ".join(f"{n:,} have {why.partition(': ')[2]}" for why, n in left_out.items())
@@ -35,15 +35,16 @@ def caveats(results: Results) -> list[str]:
 
 
 def main_findings(results: Results) -> list[Finding]:
-    """The two questions that the study is for. Both always get an answer."""
+    """Answer the questions on the report's first screen. Each always gets an answer."""
     return [
         Finding("Which features help on held-out students?", _features(results), "features"),
         Finding("Does the learned policy beat the students' own?", _advantage(results), "held-out"),
+        Finding("How well do simple policies do?", _context(results), "held-out"),
     ]
 
 
 def further_findings(results: Results) -> list[Finding]:
-    """A question whose analysis was not run is left out."""
+    """Answer the other questions, and leave out any whose analysis was not run."""
     questions: list[tuple[str, Callable[[Results], str | None], str]] = [
         ("Can a policy's value in its own model be trusted?", _optimism, "in-sample"),
         ("How well do the models predict new students?", _prediction, "held-out"),
@@ -59,15 +60,15 @@ def further_findings(results: Results) -> list[Finding]:
 
 
 def direction(difference: Results) -> int:
-    """1 if the whole interval is above 0, −1 if it is below, and otherwise 0."""
+    """Return 1 if the whole interval is above 0, −1 if it is below, and otherwise 0."""
     return int(difference["low"] > NO_GAIN) - int(difference["high"] < -NO_GAIN)
 
 
 def effect(trial: Results, round_: Results) -> int:
-    """1 if a feature helps, −1 if it hurts, and 0 if that is unclear.
+    """Return 1 if a feature helps, −1 if it hurts, and 0 if that is unclear.
 
-    A feature changes the judge as well as the policy. So the held-out value must move, and the
-    policy must also do clearly better, or worse, than the one without it before the same judge.
+    A feature changes the held-out model as well as the policy. So the held-out value must move, and
+    the policy must also do clearly better, or worse, than the old one in the same held-out model.
     """
     paired = direction(trial["gain"])
     return paired if paired * (trial["value"] - round_["value"]) > 0 else 0
@@ -94,9 +95,13 @@ def _features(results: Results) -> str:
                     f"value from {number(round_['value'])} to {number(trial['value'])}."
                 )
     if not helpful:
-        return f"None of the {len(tried)} tried clearly raises the policy's value."
-    others = ["No other clearly does, and a small gain may be luck."] * (len(helpful) < len(tried))
-    return " ".join([f"{len(helpful)} of the {len(tried)} tried.", *helpful.values(), *others])
+        return f"None of the {len(tried)} features that were tried clearly raises the value."
+    verb = "helps" if len(helpful) == 1 else "help"
+    sentences = [f"Of the {len(tried)} features that were tried, {len(helpful)} {verb}."]
+    sentences += helpful.values()
+    if len(helpful) < len(tried):
+        sentences.append("No other feature clearly helps, and a small gain may be luck.")
+    return " ".join(sentences)
 
 
 def _advantage(results: Results) -> str:
@@ -115,10 +120,37 @@ def _advantage(results: Results) -> str:
         )
     return (
         f"{verdict} In a model of held-out students it is worth "
-        f"{number(pooled['on_pooled']['value'])} and their own choices "
-        f"{number(pooled['behavior_on_pooled']['value'])}, a difference of "
-        f"{_with_interval(pooled['advantage_on_pooled'])}. A second model, of raw counts, {check}. "
-        "No real student has tried the policy."
+        f"{number(pooled['on_pooled']['value'])} points, and their own choices are worth "
+        f"{number(pooled['behavior_on_pooled']['value'])}. The difference is "
+        f"{_with_interval(pooled['advantage_on_pooled'])}. A second model, made from raw counts, "
+        f"{check}. No real student has tried the policy."
+    )
+
+
+def _context(results: Results) -> str:
+    pooled, simple = _validated(results).get("pooled"), results["simple_policies"]
+    if not (pooled and simple):
+        return "These logs are too few to tell."
+    learned, own = pooled["on_pooled"]["value"], pooled["behavior_on_pooled"]["value"]
+    random, constant = simple["random"]["value"], simple["constant"]["value"]
+
+    answer = f"On the same test, choosing questions at random is worth {number(random)}. "
+    if number(own) == number(random):
+        answer += "The students' own choices score the same. "
+    elif own < random:
+        answer += "So the students' own choices score below random ones, and are easy to beat. "
+    else:
+        answer += "So the students' own choices score above random ones. "
+
+    answer += f"Always asking the one best part and level is worth {number(constant)}"
+    if constant >= learned:
+        answer += ", which is at least as much as the learned policy"
+    elif random < constant:
+        share = (constant - random) / (learned - random)
+        answer += f", which is {percent(share)} of the way from random to the learned policy"
+    return (
+        f"{answer}. Adapting to the student changes the value by "
+        f"{_with_interval(simple['lead_over_constant'])}."
     )
 
 
@@ -137,8 +169,8 @@ def _optimism(results: Results) -> str | None:
     if ceiling > 0 and counts["ecr"] >= _AT_THE_CEILING * ceiling:
         answer += (
             f" No policy can be worth more than {ceiling:,.0f}, the highest reward at every step. "
-            "Counts promise that much because the planner finds a loop of states in which the few "
-            "logged answers happened to pay it: a sign of too little data."
+            "The counts model comes so close because it has a loop of states in which the few "
+            "logged answers happened to earn that reward. This is a sign of too little data."
         )
     return answer
 
@@ -149,10 +181,11 @@ def _prediction(results: Results) -> str | None:
         return None
     counts, pooled = validated["counts"], validated["pooled"]
     return (
-        f"The pooled model rates a correct answer above a wrong one {percent(pooled['auc'])} of "
-        f"the time, and counts {percent(counts['auc'])}; guessing gives 50%. They call "
-        f"{percent(pooled['impossible'], 1)} and {percent(counts['impossible'], 1)} of the "
-        "held-out students' real steps impossible."
+        "Given one correct and one wrong answer, the pooled model picks out the correct one "
+        f"{percent(pooled['auc'])} of the time. The counts model does so {percent(counts['auc'])} "
+        "of the time, and guessing would give 50%. The pooled model gives a probability of 0 to "
+        f"{percent(pooled['impossible'], 1)} of the held-out students' real steps, and the counts "
+        f"model to {percent(counts['impossible'], 1)}."
     )
 
 
@@ -188,7 +221,7 @@ def _levels(results: Results) -> str | None:
         return f"{activity}, in {percent(shares[level])} of states"
 
     return (
-        f"Its commonest choice is {commonest(model['choices']['by_level'])}. With the other "
+        f"Its most common choice is {commonest(model['choices']['by_level'])}. With the other "
         f"reward table it is {commonest(model['other_choices']['by_level'])}."
     )
 
@@ -198,13 +231,13 @@ def _other_students(results: Results) -> str | None:
         return None
     strong, weak = (number(model["robustness"][f"{kind}_basic"]) for kind in ("strong", "weak"))
     return (
-        f"In its own model the policy is worth {number(model['ecr'])}. Shifting that model toward "
-        f"stronger students makes it {strong}, and toward weaker ones {weak}."
+        f"In its own model the policy is worth {number(model['ecr'])}. It is worth {strong} if "
+        f"that model is shifted toward stronger students, and {weak} if toward weaker ones."
     )
 
 
 def _validated(results: Results) -> Results:
-    """Each estimator's held-out figures for the starting features."""
+    """Return each estimator's held-out figures for the starting features."""
     return next((v["estimators"] for v in results["validation"] if v["name"] == START), {})
 
 

@@ -1,4 +1,4 @@
-"""The study as one self-contained page, with its numbers and figures beside it."""
+"""Writes the study as one self-contained page, with its numbers and figures beside it."""
 
 from base64 import b64encode
 from collections.abc import Mapping
@@ -48,7 +48,7 @@ def write_study(results: Mapping[str, Any], out: Path, force: bool = False) -> N
     with locked(out):
         require_room(out, force)
         write_ours(out, {"index.html": page, "results.json": json_text(results), **figures})
-        # An earlier report's figures. All else of ours stays, since a model may share the folder.
+        # Delete figures left from an earlier report. Other files stay, since a model may be here.
         for name in _FILES[2:]:
             if name not in figures:
                 (out / name).unlink(missing_ok=True)

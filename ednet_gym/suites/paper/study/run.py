@@ -1,4 +1,4 @@
-"""The paper's whole study on any logs, as one JSON-ready result."""
+"""Runs the paper's whole study on any logs, and collects the results for JSON."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +17,7 @@ from ednet_gym.suites.paper.fit.features import FEATURES, REPRESENTATIONS, Featu
 from ednet_gym.suites.paper.fit.selection import Search, Selection, Selector
 from ednet_gym.suites.paper.fit.validation import summarized, validate
 from ednet_gym.suites.paper.study.analyses import analyze
+from ednet_gym.suites.paper.study.simple_policies import simple_policies
 from ednet_gym.suites.paper.tables import RewardTable
 
 START = "starting features"
@@ -29,9 +30,9 @@ def run_study(
     other_rewards: RewardTable,
     progress: Progress = no_progress,
 ) -> dict[str, Any]:
-    """An analysis that the logs are too few for is left out, and listed under "not_run"."""
+    """Run every analysis. One that needs more logs is left out, and listed under "not_run"."""
     selector = Selector(steps, search, settings.max_steps)
-    # Logs that cannot carry the smallest model stop here, with the reason.
+    # If the logs are too few for even the smallest model, this raises an error that says why.
     held_out = selector.select(settings, progress, "held-out")
     episodes = selector.everyone.episodes(selector.start)
     parts, cohort = steps.catalog.part_names, selector.measurements.cohort
@@ -54,6 +55,7 @@ def run_study(
         "in_sample_selections": [],
         "models": [],
         "validation": [],
+        "simple_policies": None,
         "not_run": {},
     }
 
@@ -84,12 +86,15 @@ def run_study(
             {"name": name, "features": list(features), "students": students, "estimators": figures}
         )
 
-    # On the folds of the search, so that a model has one held-out value throughout the report.
+    # These use the search's folds, so that a model has one held-out value throughout the report.
     checked = {selector.start: START}
     checked.setdefault(list(nested.values())[-1], "most features")
     for features, name in checked.items():
         with attempt(f"validation, {name}"):
             check(name, features, len(cohort.students), selector.folds)
+    with attempt("simple policies"):
+        pooled = settings.with_estimator("pooled")
+        results["simple_policies"] = simple_policies(selector.folds, selector.start, pooled)
     with attempt("validation, broad"):
         broad = REPRESENTATIONS["broad"]
         everyone = Measurements(steps, broad, settings.max_steps, cache=True)
@@ -99,7 +104,7 @@ def run_study(
 
 
 def _nested_representations(selector: Selector) -> dict[str, Features]:
-    """The paper's sequence of representations, without the features that the logs lack."""
+    """List the paper's growing sets of features, without the features that the logs lack."""
     features, nested = selector.start, {START: selector.start}
     for name in REPRESENTATIONS["mdp4"]:
         if name in selector.pool:
@@ -110,7 +115,10 @@ def _nested_representations(selector: Selector) -> dict[str, Features]:
 def _held_out_rounds(
     selector: Selector, selection: Selection, settings: Settings
 ) -> list[dict[str, Any]]:
-    """Each feature's held-out value, and its gain when both policies face the same judge."""
+    """Collect each feature's held-out value and its gain.
+
+    The gain compares the policies with and without the feature in the same held-out model.
+    """
 
     def compared(features: Features) -> dict[str, Any]:
         before, after = selector.values(features, "held-out", settings)

@@ -27,9 +27,12 @@ def held_out_rounds(results: Results) -> list[Table]:
         tables.append(
             Table(
                 f"Round {position}: added to the {' and '.join([START, *added])}",
-                ["Feature added", "Held-out value", "Gain, same judge", "Verdict"],
+                ["Feature added", "Held-out value", "Gain in the same model", "Verdict"],
                 rows,
-                [f"Not tried, {name}: {why}" for name, why in round_["refused"].items()],
+                [
+                    f"The feature {name} was not tried: {why}"
+                    for name, why in round_["refused"].items()
+                ],
             )
         )
     return tables
@@ -66,6 +69,19 @@ def validation(results: Results) -> list[Table]:
     )
 
 
+def simple_policies(results: Results) -> Table:
+    found = results["simple_policies"]
+    return Table(
+        "Simple policies, in a pooled model of held-out students",
+        ["Policy", "Value"],
+        [
+            ["Random questions", interval(found["random"])],
+            ["Always the one best part and level", interval(found["constant"])],
+        ],
+        ["The models have the starting features. Brackets hold 95% intervals."],
+    )
+
+
 def returns(results: Results) -> Table:
     return _by_model(
         results,
@@ -77,7 +93,7 @@ def returns(results: Results) -> Table:
 
 def unseen_actions(results: Results) -> Table:
     return Table(
-        "States whose best action was never logged there, under counts",
+        "States in which the counts model prefers an action that was never logged there",
         ["Features", "All states", "No penalty", "Penalty", "Value, no penalty", "Value, penalty"],
         [
             [
@@ -116,7 +132,7 @@ def robustness(results: Results) -> Table:
     kinds = ("strong_basic", "weak_basic", "strong_extended", "weak_extended")
     return _by_model(
         results,
-        "The original policy on other students",
+        "The value of the original policy for other students",
         ["Original", "Strong", "Weak", "Strong, extended", "Weak, extended", "Single next state"],
         lambda m: [
             number(m["ecr"]),
@@ -132,7 +148,8 @@ def levels(results: Results) -> Table:
         return [f"{percent(a)} → {percent(b)}" for a, b in zip(*shares, strict=True)]
 
     columns = ["Lecture", *(f"Level {level}" for level in range(1, 5))]
-    return _by_model(results, "Share of states: reward table → other reward table", columns, cells)
+    title = "Share of states that get each level: with the study's rewards → with the other rewards"
+    return _by_model(results, title, columns, cells)
 
 
 def _by_model(

@@ -52,10 +52,11 @@ def test_a_course_of_ones_own_gives_a_whole_report(report, results):
     assert len(list(report.glob("figures/*.png"))) == 7
 
 
-def test_the_two_answers_come_first_and_every_section_is_linked(report):
+def test_the_main_answers_come_first_and_every_section_is_linked(report):
     page = (report / "index.html").read_text(encoding="utf-8")
     first_screen = page[page.index("<h1") : page.index("<h2")]
     assert "Which features help" in first_screen and "learned policy beat" in first_screen
+    assert "at random is worth" in first_screen and "one best part and level" in first_screen
     sections = set(re.findall(r'<h2 id="([\w-]+)"', page))
     assert len(sections) == 10 and sections <= set(re.findall(r'href="#([\w-]+)"', page))
     assert set(re.findall(r'href="#([\w-]+)"', page)) <= set(re.findall(r'id="([\w-]+)"', page))
@@ -81,12 +82,12 @@ def test_a_feature_is_credited_only_if_the_held_out_value_rises_and_its_gain_is_
     ]
     results["rounds"] = [results["rounds"][0] | {"value": 140, "tried": tried, "chosen": "av_fam"}]
     found = answer(results, "features help")
-    assert found.startswith("1 of the 4 tried") and "av_fam" not in found
+    assert found.startswith("Of the 4 features that were tried, 1 helps.") and "av_fam" not in found
     assert "(slow_answer) raises the policy's value from 140.0 to 144.7" in found
     (table,) = tables.held_out_rounds(results)
     assert [row[-1] for row in table.rows] == ["", "unclear", "helps", "unclear", "hurts"]
     del tried[1]
-    assert answer(results, "features help").startswith("None of the 3 tried")
+    assert answer(results, "features help").startswith("None of the 3 features")
 
 
 @pytest.mark.parametrize(
@@ -103,6 +104,29 @@ def test_the_verdict_follows_both_judges(results, pooled, counts, verdict, check
     found = results["validation"][0]["estimators"]["pooled"]
     found |= {"advantage_on_pooled": between(*pooled), "advantage_on_counts": between(*counts)}
     assert answer(results, "beat").startswith(verdict) and check in answer(results, "beat")
+
+
+def test_the_simple_policies_face_the_same_test_as_the_learned_one(results):
+    learned = results["validation"][0]["estimators"]["pooled"]["on_pooled"]["value"]
+    simple = {name: found["value"] for name, found in results["simple_policies"].items()}
+    assert simple["constant"] + simple["lead_over_constant"] == pytest.approx(learned)
+    assert simple["random"] < simple["constant"]
+
+
+@pytest.mark.parametrize(
+    ("own", "constant", "expected"),
+    [
+        (19, 120, ["below random", "worth 120.0, which is 80% of the way"]),
+        (50, 150, ["above random", "worth 150.0, which is at least as much"]),
+        (40, 30, ["score the same", "worth 30.0. "]),
+    ],
+)
+def test_the_context_follows_the_figures(results, own, constant, expected):
+    pooled = results["validation"][0]["estimators"]["pooled"]
+    pooled["on_pooled"]["value"], pooled["behavior_on_pooled"]["value"] = 140, own
+    results["simple_policies"] |= {"random": {"value": 40}, "constant": {"value": constant}}
+    found = answer(results, "simple")
+    assert "at random is worth 40.0" in found and all(words in found for words in expected)
 
 
 def test_a_model_promises_one_value_throughout(results):
@@ -132,11 +156,11 @@ def test_students_and_parts_that_were_left_out_are_told(results):
     assert "only 2 of 3 parts" in parts
 
 
-def test_the_two_questions_are_answered_even_if_nothing_could_be_run(results):
+def test_the_main_questions_are_answered_even_if_nothing_could_be_run(results):
     results |= {"rounds": [], "models": [], "validation": []}
     assert further_findings(results) == []
     assert "could be tried" in answer(results, "features help")
-    assert "too few" in answer(results, "beat")
+    assert "too few" in answer(results, "beat") and "too few" in answer(results, "simple")
 
 
 @pytest.mark.parametrize("n_parts", [3, 30])

@@ -1,10 +1,12 @@
 import pytest
 
-from ednet_gym import MDP, policy_iteration
+from ednet_gym import MDP, load_mdp, policy_iteration
 from ednet_gym.suites.paper.fit.estimators import fit_counts
 from ednet_gym.suites.paper.fit.two_stage import TwoStageModel
 from ednet_gym.suites.paper.study import analyses
+from ednet_gym.suites.paper.study.simple_policies import best_action
 from ednet_gym.suites.paper.tables import RewardTable
+from ednet_gym.tabular import best_constant
 from tests.helpers import CORRECT, WRONG, tally, two_state_tables, write_course
 
 
@@ -38,6 +40,11 @@ def test_state_values_are_weighted_by_visits():
     mdp = MDP(fit_counts(counted, RewardTable()))
     grid = analyses.state_values(mdp, policy_iteration(mdp).values)["values"]
     assert (grid[1][2], grid[3][0]) == pytest.approx((125, 400)) and grid[0][0] is None
+
+
+def test_the_best_constant_action_is_the_suites_line_to_beat():
+    mdp = load_mdp("EdNet/Base-Original-v0")
+    assert best_action(TwoStageModel(mdp.tables)) == best_constant(mdp)[0]
 
 
 def test_too_few_students(cli, tmp_path):
