@@ -1,4 +1,4 @@
-"""Training a discrete d3rlpy algorithm on a dataset: seeded, quiet, masked, writing no files."""
+"""Trains a discrete d3rlpy algorithm on a dataset, without printing or writing any file."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -15,22 +15,24 @@ from ednet_gym.datasets.states import TabularDataset
 
 
 def train_d3rlpy(config: Any, data: Dataset, seed: int, steps: int) -> Any:
-    """Train a d3rlpy algorithm, and return its policy: with a table of states, an action in each.
+    """Train a d3rlpy algorithm, and return a policy that takes only available actions.
 
-    d3rlpy has no action masks. So with a table of states, the network gets outputs only for actions
-    that were logged, so that no target can lean on an untrained one, and each state's final choice
-    is among its available actions. Steps whose action is available nowhere are still learned from.
+    d3rlpy has no action masks, so this function adds them on the Course and the paper's suite. The
+    network gets outputs only for the actions in the dataset, so that no target depends on an
+    untrained output. The policy then takes the best available action in each state. Training uses
+    every step, even one whose action is never available.
 
     Args:
         config: The config of a discrete Q-learning algorithm or of `DiscreteBC`. Its scalers are
-            fitted to the data, in a copy.
-        data: The dataset. A terminated step's target has no next value, and a truncated one's has.
-        seed: Seeds the network and the batches, and Python's, NumPy's and PyTorch's generators.
+            fitted to the data in a copy, so your config does not change.
+        data: The dataset to learn from. The value of the next state counts after a truncated step,
+            but not after a terminated one.
+        seed: The seed of the network, the batches, and Python's, NumPy's and PyTorch's generators.
         steps: The number of gradient updates.
 
     Returns:
-        An array of one action a state. Review has no table of states and no unavailable action, so
-        there it is the learner, as from `fit_d3rlpy`.
+        An array with one action for each state. On Review, which has no table of states and no
+        unavailable actions, it returns the trained learner, as `fit_d3rlpy` does.
 
     Raises:
         EdNetError: The config is of another kind, or a scaler divides by zero.
@@ -60,20 +62,21 @@ def train_d3rlpy(config: Any, data: Dataset, seed: int, steps: int) -> Any:
 
 
 def fit_d3rlpy(config: Any, data: Dataset, seed: int, steps: int) -> Any:
-    """Train as `train_d3rlpy` does, and return the d3rlpy learner, to save or to fine-tune.
+    """Train a d3rlpy algorithm, and return the learner, which you can score, save or fine-tune.
 
-    The learner has an output for every action of the environment, logged or not, and no mask.
+    The learner has an output for every action of the environment, even one that was never logged
+    or is unavailable. For a policy that avoids those, use `train_d3rlpy`.
 
     Args:
         config: The config of a discrete Q-learning algorithm or of `DiscreteBC`. Its scalers are
             fitted to the data, in a copy that the learner keeps.
-        data: The dataset.
-        seed: Seeds the network and the batches, and Python's, NumPy's and PyTorch's generators.
+        data: The dataset to learn from.
+        seed: The seed of the network, the batches, and Python's, NumPy's and PyTorch's generators.
         steps: The number of gradient updates.
 
     Returns:
-        The learner, which takes "onehot" observations, or on Review "flat" ones. Every scoring
-        function accepts it.
+        The trained learner. It takes "flat" observations on Review and "onehot" ones elsewhere.
+        Every scoring function accepts it as a policy.
 
     Raises:
         EdNetError: The config is of another kind, or a scaler divides by zero.
@@ -137,7 +140,7 @@ def d3rlpy_checkpoints(
 
 def _new_learner(d3rlpy: Any, config: Any) -> Any:
     if isinstance(config, d3rlpy.base.LearnableConfig):
-        # In a copy, or the scalers fitted to this dataset would be kept for the config's next one.
+        # Without a copy, the config would keep these scalers when it is used on another dataset.
         learner = deepcopy(config).create(device="cpu:0")
         is_discrete = learner.get_action_type() == d3rlpy.ActionSpace.DISCRETE
         learns = not isinstance(learner, d3rlpy.algos.DiscreteRandomPolicy)
@@ -159,8 +162,10 @@ def _fit_scalers(learner: Any, data: Dataset) -> None:
 
 
 class _Batches:
-    """A dataset's steps as scaled tensors. d3rlpy's own sampler visits a batch's steps one by one
-    in Python, which takes longer than the update does, and holds every observation in memory.
+    """Makes d3rlpy's batches of scaled tensors directly from a dataset.
+
+    d3rlpy's own sampler collects a batch one step at a time in Python, which takes longer than the
+    update does. It also holds every observation in memory.
     """
 
     def __init__(self, data: Dataset, learner: Any) -> None:
@@ -210,7 +215,7 @@ class _Batches:
 
 
 def _preferences(learner: Any, observations: Array, n_actions: int) -> Any:
-    """Q-values, or the logits of an algorithm that has none."""
+    """Return each action's Q-value, or its logit if the algorithm has no Q-function."""
     if hasattr(learner.impl.modules, "q_funcs"):
         every = np.arange(n_actions)[:, None].repeat(len(observations), axis=1)
         return np.column_stack([learner.predict_value(observations, actions) for actions in every])

@@ -1,4 +1,4 @@
-"""Running a user's Python file, and the files beside it that it imports."""
+"""Runs a user's Python file, and the files beside it that it imports."""
 
 import sys
 from collections.abc import Iterator

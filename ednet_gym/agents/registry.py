@@ -1,4 +1,7 @@
-"""An agent, from a built-in id, a file or a function. Describing a file runs none of it."""
+"""Describes an agent that is given as a built-in id, a file or a function.
+
+A file is only parsed here. None of its code runs.
+"""
 
 import ast
 import inspect
@@ -25,28 +28,28 @@ _LITERALS = (int, float, bool, str, tuple, list)
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
-    """A `train(data, seed, **params)`, in a form that another process can run."""
+    """A function `train(data, seed, **params)`, in a form that another process can run."""
 
     name: str
     path: Path  # its file, or where a function was defined
-    source: bytes  # the file's bytes; for a function, what stands for its code and values
-    params: Mapping[str, Any] = field(default_factory=dict)  # unless a run gives others
+    source: bytes  # the file's bytes, or bytes that change when a function's code or values do
+    params: Mapping[str, Any] = field(default_factory=dict)  # a run may override these
     description: str = ""
     tuning_budget: str
     knows_model: bool
-    keywords: Collection[str] | None  # those that `train` takes; None if it may take any
-    defaults: Mapping[str, Any] = field(compare=False)  # those that are known without running it
-    built_in: str | None = None  # its id
+    keywords: Collection[str] | None  # the keywords of `train`, or None if it may take any
+    defaults: Mapping[str, Any] = field(compare=False)  # only the ones written as literals
+    built_in: str | None = None  # its id, if it is built in
     extra: str | None = None  # the optional dependency that a built-in agent needs
     siblings: bool = False  # whether it may import the files beside it
-    pickled: bytes | None = None  # a function, as it was when it was given
+    pickled: bytes | None = None  # the function, pickled at the moment when it was given
 
     def takes(self, keyword: str) -> bool:
         return self.keywords is None or keyword in self.keywords
 
 
 def find_agent(given: StrPath, suite: Suite) -> Agent:
-    """A built-in agent with its setting for the suite, or a file."""
+    """Find a built-in agent, with its hyperparameters for this suite, or read an agent's file."""
     homes = [other.title for other in SUITES.values() if given in other.agents]
     if homes and given not in suite.agents:
         raise EdNetError(
@@ -131,7 +134,7 @@ def _constants(tree: ast.Module) -> dict[str, object]:
 
 
 def _signature(tree: ast.Module) -> tuple[list[str] | None, dict[str, object]]:
-    """The keywords of `train` after `data` and `seed`, and their literal defaults."""
+    """Return the keywords of `train` after `data` and `seed`, and their literal defaults."""
     functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
     train = functions.get("train")
     if train is None:
@@ -139,20 +142,21 @@ def _signature(tree: ast.Module) -> tuple[list[str] | None, dict[str, object]]:
     takes, defaults = train.args, {}
     positional = [*takes.posonlyargs, *takes.args]
     names = [argument.arg for argument in (*positional, *takes.kwonlyargs)]
-    nodes = [*[None] * (len(positional) - len(takes.defaults)), *takes.defaults, *takes.kw_defaults]
+    required = [None] * (len(positional) - len(takes.defaults))
+    nodes = [*required, *takes.defaults, *takes.kw_defaults]  # each argument's default, or None
     for name, node in zip(names[2:], nodes[2:], strict=True):
         if node:
-            with suppress(ValueError, TypeError):  # an expression
+            with suppress(ValueError, TypeError):  # the default is not a literal
                 defaults[name] = ast.literal_eval(node)
     takes_any = takes.kwarg or takes.vararg or train.decorator_list
     return None if takes_any else names[2:], defaults
 
 
 class _Describer(cloudpickle.Pickler):  # type: ignore[misc]
-    """Pickles without what differs between two processes that run the same code.
+    """Pickles a function so that the same code gives the same bytes in any process.
 
-    That is a notebook cell's file name, line numbers, and the random id that cloudpickle gives a
-    class. The bytes are only ever hashed.
+    It leaves out a notebook cell's file name, the line numbers, and the random id that cloudpickle
+    gives a class. The bytes are hashed to recognize an agent, and are never unpickled.
     """
 
     def reducer_override(self, value: Any) -> Any:

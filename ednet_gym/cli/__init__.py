@@ -1,4 +1,7 @@
-"""The command line: arguments and printing only. Commands import their work when they run."""
+"""The command line, which only reads arguments and prints results.
+
+Each command imports what it needs when it runs, so that `--help` is quick.
+"""
 
 import io
 import sys

@@ -15,13 +15,14 @@ from ednet_gym.core.types import Progress
 
 _SECONDS_BETWEEN_LINES = 5
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Model = Annotated[Path | None, typer.Option(help="Use the tasks of a folder written by build.")]
-Jobs = Annotated[int, typer.Option(help="Runs to train side by side, each in its own process.")]
-Timeout = Annotated[float, typer.Option(help="Seconds that one run may take.")]
+Jobs = Annotated[int, typer.Option(help="How many runs to train at the same time.")]
+Timeout = Annotated[float, typer.Option(help="How many seconds one run may take.")]
 
 
 def show(as_json: bool, document: Any, blocks: Iterable[Table | str]) -> None:
+    """Print the document as JSON, or else the blocks as text."""
     if as_json:
         sys.stdout.write(json_text(document))
     else:
@@ -29,12 +30,13 @@ def show(as_json: bool, document: Any, blocks: Iterable[Table | str]) -> None:
 
 
 def lines(*texts: str) -> str:
+    """Join lines of text, and escape any character that could control the terminal."""
     return "\n".join(map(printable, texts))
 
 
 @contextmanager
 def progress_display() -> Iterator[Progress]:
-    """Bars on a terminal; otherwise a line now and then, as a log file wants."""
+    """Show a progress bar on a terminal. Elsewhere, as in a log, print a line now and then."""
     if not (sys.stderr and sys.stderr.isatty()):
         yield _LineProgress()
         return

@@ -14,9 +14,9 @@ on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
 class EdNetError(ValueError):
-    """Bad input. The message names the cause and, where there is one, the remedy.
+    """The input is not valid. The message names the cause, and the remedy if there is one.
 
-    It is a `ValueError`. On the command line it is one message and exit status 2.
+    This is a kind of `ValueError`. A command prints the message, and exits with status 2.
 
     Example:
         >>> import ednet_gym
@@ -29,7 +29,10 @@ class EdNetError(ValueError):
 
 
 class UnknownOptionError(EdNetError, TypeError):
-    """Other libraries probe an environment for options, and expect Python's own `TypeError`."""
+    """An environment was given an option that it does not have.
+
+    It is also a `TypeError`, which other libraries expect when they try an option out.
+    """
 
 
 class ConvergenceError(RuntimeError):
@@ -43,7 +46,7 @@ class ConvergenceError(RuntimeError):
 
 
 def option(name: str, flag: str | None = None) -> str:
-    """An argument as its user spells it: `pass_mark` in Python, and `--pass-mark` in a shell."""
+    """Spell an argument as its user does: `pass_mark` in Python, and `--pass-mark` in a shell."""
     return (flag or f"--{name.replace('_', '-')}") if on_command_line.get() else name
 
 
@@ -73,7 +76,10 @@ def as_path(name: str, value: object) -> Path:
 
 
 def id_or_path(kind: str, given: object, ids: Collection[str]) -> str | Path:
-    """Text that is an id means that id, even beside a file of its name. All else is a path."""
+    """Return `given` if it is one of the ids, and otherwise the existing path that it names.
+
+    An id wins over a file of the same name.
+    """
     if isinstance(given, str) and given in ids:
         return given
     if isinstance(given, str | os.PathLike) and os.path.lexists(given):

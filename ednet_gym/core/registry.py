@@ -1,4 +1,4 @@
-"""The registered suites, and finding a suite, a model or a task by its name."""
+"""Registers the suites, and finds a suite, a model or a task by its name."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ def register_suite(suite: Suite) -> None:
                 entry_point="ednet_gym.envs.single:EdNetEnv",  # Minari datasets store this name
                 vector_entry_point="ednet_gym.envs.vector:EdNetVectorEnv",
                 max_episode_steps=EPISODE_STEPS,
-                # The environment checks both itself, at less cost than two more wrappers.
+                # The environment checks its own inputs, which is faster than these two wrappers.
                 order_enforce=False,
                 disable_env_checker=True,
                 kwargs={} if env_id == CUSTOM_ID else {"bundled": env_id},
@@ -49,14 +49,15 @@ def bundled_tasks() -> dict[str, Task]:
 
 @dataclass(frozen=True, eq=False)
 class ModelSource:
-    """A model's folder, found once and handed down."""
+    """The folder that a model is stored in, and the suite that can read it."""
 
     name: str  # an environment id, or the folder's absolute path
     suite: Suite
     folder: ModelFolder
-    students: str  # the group that the id names
+    students: str  # "original", "strong" or "weak", as the id says
 
     def model(self, students: str | None = None, **options: Any) -> Any:
+        """Make the model for a group of students. Equal arguments give the same object."""
         for unknown in options.keys() - self.suite.options:
             known = ", ".join(("students", *self.suite.options))
             raise UnknownOptionError(
@@ -70,6 +71,7 @@ class ModelSource:
 
 
 def find_source(model: StrPath) -> ModelSource:
+    """Find the model of an environment's id, or of a folder written by `build`."""
     ids = environment_ids()
     found = id_or_path("model", model, ids)
     if not isinstance(found, Path):
@@ -86,13 +88,14 @@ def find_source(model: StrPath) -> ModelSource:
 
 
 def load_mdp(model: StrPath, *, students: str | None = None, **options: Any) -> Any:
-    """The model behind an environment.
+    """Load the model behind an environment, for example to solve it or to value a policy in it.
 
     Args:
-        model: An environment's id, or a folder written by `build`.
-        students: "original", "strong" or "weak". An id has its own; a folder's is "original".
-        options: Those of the suite's environments, such as `parts` for a Course, `syllabus` for
-            a Review, or `unavailable` for the paper's models.
+        model: The id of an environment, or a folder written by `build`.
+        students: The students to simulate, who are "original", "strong" or "weak". By default they
+            are those that the id names, or the original ones for a folder.
+        options: These are the same options as the environment takes. Examples are `parts` for a
+            Course, `syllabus` for a Review, and `unavailable` for the paper's models.
 
     Returns:
         An `MDP`, a `Course` or a `Review`.
@@ -111,17 +114,18 @@ def load_mdp(model: StrPath, *, students: str | None = None, **options: Any) -> 
 
 
 def find_task(name: str, model: StrPath | None = None) -> Task:
-    """A bundled task by id; or, with `model`, that folder's task of the kind named."""
+    """Find a bundled task by its id. With `model`, find that folder's task of the named kind."""
     if not isinstance(name, str):
         raise EdNetError(
-            f'task must be an id such as "course-tutors-v0", not a {type(name).__name__}. Where '
-            "there is a policy, it comes first."
+            f'task must be an id such as "course-tutors-v0", not a {type(name).__name__}. If '
+            "you also give a policy, it comes first."
         )
     bundled = bundled_tasks()
     if model is None:
         if name == LOGGED:
             raise EdNetError(
-                "The logged task needs a model that you built: bundled ones hold no student's rows."
+                "The logged task needs a model that you built. The bundled models do not hold any "
+                "real student's steps."
             )
         require_choice("task", name, bundled)
         return bundled[name]
@@ -132,7 +136,7 @@ def find_task(name: str, model: StrPath | None = None) -> Task:
 
 
 def task_or_file(given: object, model: StrPath | None = None) -> Task | Path:
-    """As `find_task`, but what is no task's name is the path of a saved dataset."""
+    """Find a task as `find_task` does. Any other name is the path of a saved dataset."""
     own = {} if model is None else own_tasks(model)
     ids = dict.fromkeys([*own, *(task.name for task in own.values()), *bundled_tasks()])
     is_logged = isinstance(given, str) and given == LOGGED
@@ -141,18 +145,19 @@ def task_or_file(given: object, model: StrPath | None = None) -> Task | Path:
 
 
 def own_tasks(model: StrPath) -> dict[str, Task]:
-    """The tasks of a folder written by `build`, by kind."""
+    """Return the tasks of a folder written by `build`, by kind."""
     source = find_source(model)
     if source.students != GROUPS[0]:
         raise EdNetError(
             f"Tasks log original students, and {model} has {source.students} ones. For a dataset "
-            "of those, call collect; for a policy's value on them, monte_carlo."
+            "of those students, call collect. For a policy's value on them, call monte_carlo."
         )
     path = str(source.folder.path)
     return {one.kind: Task(f"custom-{one.kind}", path, one) for one in source.suite.own_loggers}
 
 
 def _hashable(name: str, value: Any) -> Any:
+    """Turn a list into a tuple, so that the option can be part of the cache's key."""
     plain = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
     try:
         hash(plain)

@@ -1,4 +1,4 @@
-"""Logged steps, and what a learner may know besides. Nothing here reveals the dynamics."""
+"""An offline dataset. It holds what a learner may know, and nothing of the true dynamics."""
 
 import math
 import os
@@ -28,7 +28,7 @@ _ROWS_AT_ONCE = 4096
 
 
 class Batch(NamedTuple):
-    """Transitions, a row each."""
+    """Some transitions. Each array has one row for each of them."""
 
     observations: Array
     actions: Array
@@ -39,20 +39,30 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dataset(Spaces):
-    """Flat, read-only arrays with one row a step, episode after episode.
+    """The episodes that a behavior policy logged. Get one from `load_dataset` or `collect`.
 
-    Get one from `load_dataset` or `collect`. Where the suite has a table of states, it is a
-    `tabular.TabularDataset`, which also has `states` and `counts`.
+    Each array has one entry for each step, with the episodes one after another. The arrays are
+    read-only. Call `batch` to get observations. A dataset of the Course or of the paper's suite is
+    a `TabularDataset`, which also has `states` and `counts`.
 
     Attributes:
-        actions, rewards: What was asked, and what it paid.
-        outcomes: 0 for a wrong answer, 1 for a correct one and 2 for a lecture.
-        terminated, truncated: Each episode's last step is marked in exactly one of them.
-        propensities: The logger's probability of each logged action, or None if none were logged.
-            They are exact, unless `propensities_estimated`.
-        episodes, steps: Each row's episode, and its step in that episode.
-        n_episodes, n_actions, gamma: Its sizes, and the discount.
-        task, model, model_options: Where it came from.
+        episodes: The number of each step's episode, from 0.
+        steps: The number of each step within its episode, from 0.
+        actions: The action that was taken.
+        outcomes: It is 0 for a wrong answer, 1 for a correct one and 2 for a lecture.
+        rewards: The reward that the step paid.
+        terminated: It is True for the last step of an episode that reached its end.
+        truncated: It is True for the last step of an episode that was cut off.
+        propensities: The behavior policy's probability of the action that it took. The whole
+            field is None if these were not logged.
+        propensities_estimated: It is True if the propensities are estimates, and False if they
+            are exact.
+        n_episodes: The number of episodes. The number of steps is `len(data)`.
+        n_actions: The number of actions.
+        gamma: The discount factor.
+        task: The id of the task that the dataset belongs to.
+        model: The id or the folder of the environment that the dataset came from.
+        model_options: The options that this environment was made with.
 
     Example:
         >>> import ednet_gym
@@ -61,9 +71,10 @@ class Dataset(Spaces):
         (100, 100)
     """
 
-    # A subclass names itself in files, lists its arrays, and says what it needs of a rollout.
+    # A subclass sets these four. `kind` is its name in a file. `columns` and `other_arrays` give
+    # the types of its arrays. `recorded_observation` is the kind that it stores after each step.
     kind: ClassVar[str]
-    columns: ClassVar[Mapping[str, Any]] = {  # the arrays with a row a step, and their types
+    columns: ClassVar[Mapping[str, Any]] = {  # the arrays that have a row for each step
         "episodes": np.int64,
         "actions": np.int64,
         "outcomes": np.int64,
@@ -100,21 +111,21 @@ class Dataset(Spaces):
     @classmethod
     @abstractmethod
     def own_fields(cls, model: Any, lengths: Array, recorded: Any) -> dict[str, Any]:
-        """The subclass's fields, for episodes of these lengths in this model.
+        """Return the fields that the subclass adds, for episodes of these lengths in this model.
 
         `recorded` holds the `recorded_observation` after each step.
         """
 
     @abstractmethod
     def observe(self, rows: Array, kind: str, after: bool = False) -> Array:
-        """The observation before each of these steps, or after it. Users call `batch`."""
+        """Return the observation before each of these steps, or after it. Users call `batch`."""
 
     def _observe_transitions(self, rows: Array, kind: str) -> list[Array]:
         """The observations before these steps, and those after them."""
         return [self.observe(rows, kind), self.observe(rows, kind, after=True)]
 
     def _fit_simulator(self) -> Any:
-        """The suite's own simulator for `ope.model_based`, fitted to these steps, if it has one."""
+        """Fit the suite's own simulator for `ope.model_based`. Return None if it has none."""
         return None
 
     def action_masks(self, rows: Array, after: bool = False) -> Array:
@@ -138,8 +149,10 @@ class Dataset(Spaces):
         return len(self.actions)
 
     def __repr__(self) -> str:
-        kind = "estimated" if self.propensities_estimated else "exact"
-        kind = "no" if self.propensities is None else kind
+        if self.propensities is None:
+            kind = "no"
+        else:
+            kind = "estimated" if self.propensities_estimated else "exact"
         size = f"{self.n_episodes} episodes, {len(self)} steps"
         return f"Dataset({self.task!r}, {size}, {kind} propensities)"
 
@@ -181,7 +194,7 @@ class Dataset(Spaces):
 
     @property
     def arrays(self) -> dict[str, Array]:
-        """What is hashed and stored."""
+        """The arrays that are stored in a file, and that the fingerprint is computed from."""
         every = {name: getattr(self, name) for name in (*self.columns, *self.other_arrays)}
         return {name: array for name, array in every.items() if array is not None}
 
@@ -198,14 +211,16 @@ class Dataset(Spaces):
         return content_hash(*self.arrays.values())
 
     def batch(self, rows: Any, observation: str | None = None) -> Batch:
-        """Some of the transitions, as a learner takes them. It works for every suite.
+        """Return some of the transitions, with their observations. This works on every suite.
 
         Args:
-            rows: Their numbers, a mask or a slice.
-            observation: Its kind. By default the one that is a row of floats: "onehot" or "flat".
+            rows: The steps to return. Give their row numbers, a mask over all rows, or a slice.
+            observation: The kind of observation to return. The default is "flat" on Review and
+                "onehot" elsewhere. Both are a row of floats.
 
         Returns:
-            `observations`, `actions`, `rewards`, `next_observations` and `terminated`.
+            A named tuple of `observations`, `actions`, `rewards`, `next_observations` and
+            `terminated`. Each is an array with one row for each transition.
 
         Raises:
             EdNetError: A row is out of range, or the suite has no such observation.
@@ -250,20 +265,23 @@ class Dataset(Spaces):
         return make_env(self, options)
 
     def to_pandas(self) -> Any:
-        """The steps as a table.
+        """Put the steps in a pandas data frame.
 
         Returns:
-            A `DataFrame` with a row a step.
+            A `DataFrame` with one row for each step.
         """
         from ednet_gym.datasets.adapters import to_pandas
 
         return to_pandas(self)
 
     def to_d3rlpy(self, observation: str | None = None) -> Any:
-        """Every transition, with terminations apart from truncations.
+        """Convert the dataset for d3rlpy.
+
+        Every transition is kept, and a terminated episode is marked differently from a truncated
+        one. The result holds all the observations in memory.
 
         Args:
-            observation: Its kind, as in `batch`.
+            observation: The kind of observation to store. The default is the same as for `batch`.
 
         Returns:
             A d3rlpy `ReplayBuffer`.
@@ -276,8 +294,10 @@ class Dataset(Spaces):
         """Write the dataset into Minari's local store.
 
         Args:
-            dataset_id: Such as "name-v0". By default it is named after its content.
-            observation: Its kind; by default the environment's.
+            dataset_id: The id to store it under, such as "name-v0". By default the id is made from
+                the dataset's content.
+            observation: The kind of observation to store. The default is the kind that the
+                environment gives.
 
         Returns:
             The `MinariDataset`. Its reference scores are undiscounted, as Minari's are.
@@ -288,10 +308,10 @@ class Dataset(Spaces):
         return to_minari(self, dataset_id, kind)
 
     def save(self, path: StrPath) -> None:
-        """Write one file that `load_dataset` opens.
+        """Save the dataset as one file, which `load_dataset` opens.
 
         Args:
-            path: Usually ending in .npz.
+            path: The file to write. Its name usually ends in .npz.
         """
         from ednet_gym.datasets.files import write_dataset
 
@@ -301,8 +321,8 @@ class Dataset(Spaces):
         """Split the episodes at random into two datasets.
 
         Args:
-            share: Of the episodes, for the first. The second has the rest.
-            seed: Of the split.
+            share: The share of the episodes that the first dataset gets. The second gets the rest.
+            seed: The same seed always gives the same split.
 
         Returns:
             The two datasets.
@@ -327,7 +347,10 @@ class Dataset(Spaces):
         return self.select(first), self.select(~first)
 
     def subset(self, episodes: int | None, seed: int) -> Self:
-        """So many random episodes, or all. With one seed, fewer are a subset of more."""
+        """Keep this many random episodes, or all of them if `episodes` is None.
+
+        With the same seed, a smaller subset is contained in a larger one.
+        """
         if episodes is None:
             return self
         if episodes > self.n_episodes:
@@ -335,7 +358,7 @@ class Dataset(Spaces):
         return self.select(self._random_episodes(episodes, seed, "subset"))
 
     def select(self, chosen: Array) -> Self:
-        """The rows marked, which are the start of each of their episodes."""
+        """Keep the marked rows. In each episode, they must be its first steps or all of them."""
         columns: dict[str, Any] = {name: array[chosen] for name, array in self._columns().items()}
         columns["episodes"] = np.cumsum(np.diff(columns["episodes"], prepend=-1) != 0) - 1
         return replace(self, **columns)
@@ -346,6 +369,7 @@ class Dataset(Spaces):
         return kind
 
     def source_model(self, needed_for: str) -> Any:
+        """Load the model that the dataset came from. `needed_for` begins any error message."""
         if not self.model:
             raise EdNetError(
                 f"{needed_for} needs the dataset's model, and this dataset names none."
@@ -358,11 +382,11 @@ class Dataset(Spaces):
         return model
 
     def as_executed(self, policy: Policy) -> Policy:
-        """What a policy does once the environment has replaced its unavailable actions."""
+        """Return the policy that results once the environment replaces unavailable actions."""
         return policy
 
     def logged_probabilities(self, policy: Policy) -> Array:
-        """The probability that a policy without a memory gives to each logged action."""
+        """Return the probability that a policy without a memory gives to each logged action."""
         found = []
         for first in range(0, len(self), _ROWS_AT_ONCE):
             rows = np.arange(first, min(first + _ROWS_AT_ONCE, len(self)))
@@ -416,16 +440,18 @@ class Dataset(Spaces):
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """Join datasets of one environment. Each step keeps its own logger's propensity.
+    """Join datasets that come from the same environment.
+
+    Each step keeps its propensity, which is that of the behavior policy that logged it.
 
     Args:
-        datasets: In the order that their episodes are to have.
+        datasets: The datasets to join. Their episodes are put in this order.
 
     Returns:
         A dataset of all their episodes. If one of them has no propensities, it has none.
 
     Raises:
-        EdNetError: They are of different environments, or have over 100 million steps.
+        EdNetError: The datasets come from different environments, or have over 100 million steps.
 
     Example:
         >>> import ednet_gym
@@ -471,7 +497,7 @@ def require_below(name: str, column: Array, size: int) -> None:
 
 
 def _environment(data: Dataset) -> str:
-    """A hash of all that a dataset holds besides its steps and its logger."""
+    """Hash everything but the steps and the logger, to tell whether datasets can be joined."""
     settings = {name: value for name, value in data.settings.items() if name not in data.may_differ}
     settings["model"] = os.path.realpath(data.model)
     return content_hash(data.kind, settings, *(getattr(data, name) for name in data.other_arrays))
@@ -486,7 +512,7 @@ def _origin(data: Dataset) -> str:
 
 
 def _as_array(name: str, values: Any, dtype: Any) -> Array:
-    """A read-only array, refusing the values that the conversion would change."""
+    """Convert values to a read-only array. Refuse them if the conversion would change any."""
     try:
         given = np.asarray(values)
         with np.errstate(invalid="ignore"):

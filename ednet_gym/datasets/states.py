@@ -24,11 +24,18 @@ _NONE_TERMINATED: Any = None
 class TabularDataset(TableSpaces, Dataset):
     """A `Dataset` of the paper's suite or of the Course.
 
+    It has these fields besides those of every dataset. `observations(kind)` returns what an agent
+    sees in each state.
+
     Attributes:
-        states, next_states: The number of the state before and after each step.
+        states: The number of the state before each step.
+        next_states: The number of the state after each step.
         counts: How often each action was logged in each state.
-        n_states, available, features, action_parts, action_levels: As in the model, and with
-            `observations(kind)` all that a learner may know of it.
+        n_states: The number of states.
+        available: Whether each action can be taken in each state.
+        features: The names of the features that make up a state.
+        action_parts: The part, or topic, that each action asks about.
+        action_levels: The level of difficulty of each action, from 1 to 4. Level 0 is a lecture.
 
     Example:
         >>> import ednet_gym
@@ -77,16 +84,16 @@ class TabularDataset(TableSpaces, Dataset):
         for name in ("features", "bins"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
         object.__setattr__(self, "available", np.asarray(self.available))
-        require(self.available.ndim == 2, "available must have a row a state")
+        require(self.available.ndim == 2, "available must have one row for each state")
         super().__post_init__()
         shape = (self.n_states, len(self.bins))
         fits = self.state_bins.shape == shape and len(self.features) == len(self.bins)
-        require(fits, "state_bins must have a row a state, and a column a feature and its bins")
+        require(fits, "state_bins must have one row for each state and one column for each feature")
         within = (self.state_bins >= 0) & (self.state_bins <= self.bins)
-        require(within.all(), "state_bins must be from 0 to each feature's bins")
+        require(within.all(), "state_bins must be from 0 to each feature's number of bins")
         if self.action_table is not None:
             fits = self.action_table.shape == (self.n_actions, 2)
-            require(fits, "action_table needs a row an action")
+            require(fits, "action_table must have one row for each action")
         require_below("states", self.states, self.n_states)
         require_below("next_states", self.next_states, self.n_states)
 
@@ -114,7 +121,10 @@ class TabularDataset(TableSpaces, Dataset):
 
     @property
     def arrays(self) -> dict[str, Array]:
-        """The paper's datasets, where nothing terminates, were released without the last two."""
+        """The arrays that are stored and hashed, in the order that keeps released fingerprints.
+
+        The paper's datasets were released without `terminated` and `action_table`.
+        """
         every = super().arrays
         if self.action_table is None and not self.terminated.any():
             del every["terminated"]
@@ -141,7 +151,7 @@ class TabularDataset(TableSpaces, Dataset):
 
 
 def earlier_states(next_states: Array, lengths: Array) -> Array:
-    """The state before each step. Every episode starts in state 0."""
+    """Return the state before each step. Every episode starts in state 0."""
     states = np.roll(next_states, 1)
     states[offsets_of(lengths)[:-1]] = 0
     return states

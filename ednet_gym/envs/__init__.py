@@ -1,1 +1,1 @@
-"""One single and one vector environment, for any simulator."""
+"""The single and the vector environment, which every suite shares."""

@@ -1,4 +1,4 @@
-"""One simulated student."""
+"""The Gymnasium environment, which simulates one student at a time."""
 
 from operator import index
 from typing import Any
@@ -14,8 +14,9 @@ from ednet_gym.core.types import Array, StrPath
 class EdNetEnv(gymnasium.Env[Any, Any]):
     """Choose a student's next question. The manual has a page on each suite's environments.
 
-    `reset` and `step` give the same info keys, as Minari's collector needs: `action_mask`, the
-    `executed_action` and its labels, and its `outcome`. After `reset`, all but the mask are -1.
+    The info holds `action_mask`, `executed_action`, `outcome`, and the action's labels, such as its
+    part and level. `reset` gives the same keys as `step`, because Minari's collector needs that.
+    All but the mask are then -1.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 4}  # noqa: RUF012
@@ -64,7 +65,7 @@ class EdNetEnv(gymnasium.Env[Any, Any]):
         return observation, reward, terminated, False, info
 
     def action_masks(self) -> Array:
-        """The available actions, as MaskablePPO asks for them."""
+        """Return which actions are available now. MaskablePPO calls this method."""
         return self._started().observe()[1].astype(bool)
 
     def render(self) -> Any:
@@ -79,7 +80,7 @@ class EdNetEnv(gymnasium.Env[Any, Any]):
 
 
 class _Infos:
-    """Each action's info, ready to be copied."""
+    """The info of each action, made in advance so that a step only has to copy it."""
 
     def __init__(self, model: Simulator) -> None:
         labels = model.action_labels
@@ -103,7 +104,10 @@ def configure(
     render_mode: str | None,
     options: dict[str, Any],
 ) -> tuple[Any, str]:
-    """The model and the kind of observation. `bundled` is the id that was made."""
+    """Check an environment's arguments, and return its model and its kind of observation.
+
+    `bundled` is the id that was given to `gym.make`, or None for the id of users' own models.
+    """
     if bundled is not None and model is not None and model != bundled:
         raise EdNetError(
             f"{bundled} has its own model, and takes no model=. For another, make {CUSTOM_ID}."

@@ -1,4 +1,4 @@
-"""Many simulated students, stepped together by NumPy."""
+"""The vector environment, which steps many simulated students together in NumPy."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -17,11 +17,14 @@ from ednet_gym.envs.single import EdNetEnv, configure
 
 NEXT_STEP, SAME_STEP, DISABLED = "NextStep", "SameStep", "Disabled"  # Gymnasium's own values
 
-_NEVER = 1 << 60
+_NEVER = 1 << 60  # the deadline of an episode that has no time limit
 
 
 class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
-    """`EdNetEnv` in a batch, with Gymnasium's three modes of autoreset."""
+    """A batch of `EdNetEnv`, which supports all three of Gymnasium's autoreset modes.
+
+    Each environment in the batch is called a member.
+    """
 
     metadata = EdNetEnv.metadata
 
@@ -58,14 +61,15 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
-        # One more entry, so that the action -1 of an episode just reset has labels of -1.
+        # After a reset the action is -1. That indexes this extra entry, so its labels are -1 too.
         self._labels = {key: np.append(row, NO_STEP) for key, row in self.mdp.action_labels.items()}
         self._keys = ("action_mask", "executed_action", *self._labels, "outcome")
         self._everyone = self._present(frozen(np.ones(num_envs, dtype=bool)))
         self._students: Students = None
         limit = max_episode_steps or -1
         self._limit = min(limit, _NEVER) if limit > 0 else _NEVER
-        # When each member is truncated. None is before the first deadline, so most steps skip them.
+        # A member's deadline is the time at which its episode is truncated. Steps before the
+        # earliest deadline do not need to look at them.
         self._time, self._first_deadline = 0, self._limit
         self._deadlines = np.full(num_envs, self._limit)
         self._ended = np.zeros(0, dtype=np.int64)  # the members that wait for a reset
@@ -79,7 +83,10 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
-        """One stream serves the whole batch; a list of seeds seeds it jointly."""
+        """Start new episodes for all members, or for those in `options["reset_mask"]`.
+
+        All members share one random stream. A list of seeds is combined into one seed for it.
+        """
         mask = self._reset_mask(options or {})
         if seed is None or isinstance(seed, Integral):
             super().reset(seed=None if seed is None else int(seed))
@@ -153,7 +160,7 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._last.actions[members] = self._last.outcomes[members] = NO_STEP
 
     def _restart_at_once(self, ended: Array) -> dict[str, Any]:
-        """Returns the info that holds what the ended episodes would have shown."""
+        """Restart the ended episodes, and return their final observations and infos."""
         members, self._ended = self._ended, self._ended[:0]
         final_observations = np.full(self.num_envs, None, dtype=object)
         for member, observation in zip(members, self._observe()[members], strict=True):
@@ -184,7 +191,7 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return info
 
     def _present(self, members: Array) -> dict[str, Array]:
-        """Gymnasium's marks of which members have each info key."""
+        """Make the masks, such as `_outcome`, that tell Gymnasium which members have each key."""
         return {f"_{key}": members for key in self._keys}
 
     def _reset_mask(self, options: dict[str, Any]) -> Array | None:

@@ -1,7 +1,7 @@
-"""A network shared across questions, for PyTorch and d3rlpy.
+"""A neural network for Review, which uses the same weights for every question.
 
-It has `QuestionNetwork` and `QuestionEncoderFactory`. Both need the extra "d3rlpy", and each is
-imported on first use.
+Use `QuestionNetwork` in PyTorch, and `QuestionEncoderFactory` in d3rlpy. Both need the package to
+be installed with the extra "d3rlpy".
 """
 
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""`QuestionNetwork` in d3rlpy's algorithms."""
+"""Lets d3rlpy's algorithms use a `QuestionNetwork`."""
 
 from __future__ import annotations  # the docs are built with a stand-in for torch
 
@@ -29,9 +29,9 @@ class QuestionEncoderFactory(d3rlpy.models.EncoderFactory):  # type: ignore[misc
     learner that uses it.
 
     Args:
-        hidden: The widths of the hidden layers.
-        embedding: The number of learned inputs of each question.
-        columns: The length of a question's row.
+        hidden: The widths of the hidden layers. The default is `[32, 16]`.
+        embedding: The length of each question's learned embedding.
+        columns: The number of columns in each question's row of the observation.
 
     Raises:
         EdNetError: The learner's observations are not rows of that length, or it has a quantile
@@ -64,15 +64,15 @@ class QuestionEncoderFactory(d3rlpy.models.EncoderFactory):  # type: ignore[misc
 
 
 class _Encoder(QuestionNetwork):
-    """Marks the networks that d3rlpy was given."""
+    """A `QuestionNetwork` inside d3rlpy. `_without_last_layer` recognizes it by this class."""
 
     is_taken = False  # whether it already gives the outputs of a Q-function or a policy
-    is_checked = True
+    is_checked = True  # False for a learner from version 0.2, whose layers must stay as saved
 
 
 @dataclass
 class _SavedByVersion02(QuestionEncoderFactory):
-    """Opens a learner that version 0.2 saved, with the very layers that it had then."""
+    """Opens a learner that version 0.2 saved, with the same layers that it had then."""
 
     def create(self, observation_shape: Any) -> Any:
         encoder = super().create(observation_shape)
@@ -85,9 +85,10 @@ class _SavedByVersion02(QuestionEncoderFactory):
 
 
 def _without_last_layer(parent: torch.nn.Module, name: str, layer: Any) -> torch.nn.Module | None:
-    """d3rlpy puts a dense layer after any encoder, which would mix the questions up again.
+    """Remove the dense layer that d3rlpy puts after an `_Encoder`, which would mix the questions.
 
-    It has no setting against that, so the layer is dropped as it is added to its parent.
+    d3rlpy has no setting for this. So PyTorch calls this hook whenever a layer is added to a
+    module, and the hook replaces that one layer. Returning None leaves a layer as it is.
     """
     if name != "_fc" or not isinstance(encoder := getattr(parent, "_encoder", None), _Encoder):
         return None

@@ -18,16 +18,17 @@ _ROWS_AT_ONCE = 4096  # so that the layers' outputs stay in the processor's cach
 
 
 class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
-    """Gives each question a number, such as a Q-value or a logit, with the same weights for all.
+    """A network that gives each question a number, such as a Q-value or a logit.
 
-    A question's inputs are its row of the observation, the mean of all the rows, and a learned
-    embedding of the question. It assumes no order of the questions or of the columns.
+    It uses the same weights for every question. A question's inputs are its row of the observation,
+    the mean of all the rows, and a learned embedding of the question. The network assumes nothing
+    about the order of the questions or of the columns.
 
     Args:
-        questions: Their number, which is `data.n_actions`.
+        questions: The number of questions, which is `data.n_actions`.
         hidden: The widths of the hidden layers.
-        embedding: The number of learned inputs of each question.
-        columns: The length of a question's row.
+        embedding: The length of each question's learned embedding.
+        columns: The number of columns in each question's row of the observation.
 
     Raises:
         EdNetError: A size is not a whole number above 0, or there is no hidden layer.
@@ -51,7 +52,7 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
         for name, size in (*sizes, *(("A width in hidden", width) for width in hidden)):
             require_whole(name, size, 1)
         self.shape = (questions, columns)
-        # Questions start alike, and part only as far as the data tell them apart.
+        # The embeddings start equal, so questions come to differ only where the data show it.
         self.embeddings = torch.nn.Parameter(torch.zeros(questions, embedding))
         widths = pairwise((2 * columns + embedding, *hidden, 1))
         self.layers = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in widths)
@@ -62,11 +63,11 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
         """Score every question, or only one for each observation, which is much cheaper.
 
         Args:
-            observations: A batch of the kind "questions" or "flat".
-            actions: The question to score in each observation.
+            observations: A tensor of observations, of the kind "questions" or "flat".
+            actions: The question to score in each observation. By default all are scored.
 
         Returns:
-            A tensor `(batch, questions)`, or `(batch,)` if `actions` are given.
+            A tensor of shape `(batch, questions)`, or of shape `(batch,)` if `actions` are given.
 
         Raises:
             EdNetError: The observations or the actions have another shape.
@@ -78,9 +79,9 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
             (2,)
         """
         questions, columns = self.shape
-        if not torch.jit.is_tracing():  # an exported network has no Python to check with
+        if not torch.jit.is_tracing():  # an exported network cannot run these checks
             self._check_shapes(observations, actions)
-        # Inputs come first, as (inputs, batch, questions): with so few of them, that is faster.
+        # The layout is (inputs, batch, questions), which is faster when there are so few inputs.
         rows = observations.reshape(-1, questions, columns).permute(2, 0, 1).contiguous()
         means, embeddings = rows.mean(dim=2, keepdim=True), self.embeddings.T[:, None]
         if actions is not None:
@@ -93,13 +94,13 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
         return values.view(-1, questions) if actions is None else values[0]
 
     def greedy(self, observations: Array) -> Array:
-        """The question that scores highest. This method is a policy, and can be scored as it is.
+        """Choose the question with the highest number. You can use this method as a policy.
 
         Args:
-            observations: A NumPy batch of the kind "questions" or "flat".
+            observations: A NumPy array of observations, of the kind "questions" or "flat".
 
         Returns:
-            An action for each.
+            One action for each observation.
 
         Example:
             >>> import numpy as np
@@ -110,10 +111,10 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
         return self._scores(observations).cpu().numpy().argmax(axis=1)
 
     def softmax(self, observations: Array) -> Array:
-        """The probability of each question, if the scores are logits. This method is a policy too.
+        """Turn the numbers into probabilities, as logits. You can use this method as a policy.
 
         Args:
-            observations: A NumPy batch of the kind "questions" or "flat".
+            observations: A NumPy array of observations, of the kind "questions" or "flat".
 
         Returns:
             A row of probabilities for each observation.

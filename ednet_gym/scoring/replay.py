@@ -1,7 +1,8 @@
-"""Scoring any policy on fixed students, by a trace of its actions that anyone can replay.
+"""Scores any policy on a fixed set of simulated students, in a way that anyone can check.
 
-The students and their luck come from a stream of their own, so the same actions always earn the
-same returns. A trace has a row a student and a column a step, and -1 after an episode's end.
+The policy's actions are recorded in a trace. The students and their luck come from a separate
+random stream, so replaying the same actions always earns the same returns. A trace has one row for
+each student and one column for each step. It holds -1 after an episode has ended.
 """
 
 from collections.abc import Iterator, Mapping
@@ -26,7 +27,7 @@ FIXED_STUDENTS = dict(zip(GROUPS, (1000, 250, 250), strict=True))
 
 @dataclass(frozen=True)
 class ReplayScorer(Scorer):
-    """0 is the uniform random policy, and 100 the `reference`, on the very same students."""
+    """A uniformly random policy scores 0 and `reference` scores 100, on the same students."""
 
     reference: Behavior
 
@@ -58,7 +59,7 @@ def record_traces(policy: Policy, models: Mapping[str, Simulator], seed: int) ->
 
 
 def replay_traces(record: Record, models: Mapping[str, Simulator], seed: int) -> dict[str, Returns]:
-    """Each fixed student's discounted return."""
+    """Replay each group's trace, and return each student's discounted return."""
     if missing := models.keys() - record.keys():
         raise EdNetError(f"There is no trace of the {min(missing)} students.")
     return {group: _replay(record[group], model, group, seed) for group, model in models.items()}
@@ -66,7 +67,7 @@ def replay_traces(record: Record, models: Mapping[str, Simulator], seed: int) ->
 
 @lru_cache(maxsize=256)
 def fixed_returns(model: Simulator, behavior: Behavior, group: str, seed: int) -> Array:
-    """Each fixed student's discounted return under one of a suite's own policies."""
+    """Return each fixed student's discounted return under one of a suite's own policies."""
     return frozen(_discounted(rewards_of(_fixed_turns(model, behavior, group, seed)), model.gamma))
 
 
@@ -94,6 +95,8 @@ def _replay(trace: Array, model: Simulator, group: str, seed: int) -> Array:
 
 
 class _Trace(Policy):
+    """A policy that repeats the recorded actions, and checks that the episodes end with them."""
+
     def __init__(self, trace: Array, what: str, n_actions: int) -> None:
         super().__init__(n_actions, None, stateful=True)
         self._columns, self._what = enumerate(trace.T, start=1), what

@@ -1,7 +1,8 @@
-"""A policy's normalized scores on a task, by its suite's scorer.
+"""Computes a policy's normalized scores on a task, with the scorer of the task's suite.
 
-Scoring has two halves. `record_policy` runs the policy and gives plain arrays. `score_record` gives
-the scores from those alone, so it can check a stranger's entry.
+Scoring takes two steps. `record_policy` runs the policy, and records its choices in plain arrays.
+`score_record` computes the scores from those arrays alone, so it can check a submitted entry
+without running its code.
 """
 
 from collections.abc import Iterable
@@ -23,21 +24,21 @@ from ednet_gym.scoring.statistics import Interval, mean_interval, task_scores
 
 @dataclass(frozen=True)
 class Score:
-    """A policy's worth to one group of students.
+    """A policy's score on one group of students.
 
-    `value` is its discounted return. Where that is a mean over fixed students, `low` and `high`
-    are the 95% interval of `normalized`.
+    `value` is its discounted return. If that was estimated by simulation, `low` and `high` are the
+    95% interval of `normalized`. If it is exact, they are None.
     """
 
     value: float
     normalized: float
     low: float | None = None
     high: float | None = None
-    monte_carlo: Interval | None = None  # rollouts of a table, as a check on `exact`
+    monte_carlo: Interval | None = None  # a simulated value, to compare with the exact one
 
     @property
     def exact(self) -> float | None:
-        """The value, if it was solved for."""
+        """The value if it is exact, and otherwise None."""
         return self.value if self.low is None else None
 
     def to_dict(self) -> dict[str, Any]:
@@ -116,9 +117,10 @@ def record_policy(
     students_seed: int | None = None,
     groups: Iterable[str] | None = None,
 ) -> Record:
-    """The policy acts in the model of the seed's dataset, and sees the rewards that it logged.
+    """Run the policy on each group of students, and record what it chooses.
 
-    The fixed students are those of the dataset's seed, unless `students_seed` gives others.
+    It acts in the model that the seed's dataset came from, and sees the same kind of reward. The
+    seed also decides the simulated students, unless `students_seed` is given.
     """
     models = {group: task.mdp(seed, group) for group in groups or task.groups}
     return task.suite.scorer.record(
@@ -134,7 +136,7 @@ def score_record(
     students_seed: int | None = None,
     groups: Iterable[str] | None = None,
 ) -> dict[str, Score]:
-    """By group of students. The arguments are those that made the record."""
+    """Score a record on each group of students. Give the arguments that made the record."""
     scorer, cohort = task.suite.scorer, seed if students_seed is None else students_seed
     models = {group: scored_model(task, seed, group) for group in groups or task.groups}
     return {
@@ -144,16 +146,17 @@ def score_record(
 
 
 def score_policy(policy: Policy, task: Task, seed: int, **which: Any) -> dict[str, Score]:
-    """Both halves. `which` are their keywords."""
+    """Record a policy and score the record. `which` may hold `students_seed` and `groups`."""
     return score_record(record_policy(policy, task, seed, **which), task, seed, **which)
 
 
 def line_to_beat(task: Task, seed: int) -> dict[str, Score]:
+    """Score the suite's simple policy, which a useful agent should beat."""
     return score_policy(task.suite.line_to_beat(task.mdp(seed)), task, seed)
 
 
 def logger_score(task: Task, seed: int) -> float | None:
-    """The normalized score of the policy that logged this seed's dataset, where that is known."""
+    """Score the policy that logged this seed's dataset. Return None if it is not known."""
     returns = task.logger.returns(task, seed)
     if returns is None:
         return None
@@ -162,7 +165,7 @@ def logger_score(task: Task, seed: int) -> float | None:
 
 
 def logger_task_score(task: Task) -> float | None:
-    """The same over the scored seeds, summed up as an entry's runs are."""
+    """Combine the logger's scores on the leaderboard's seeds, in the same way as an entry's."""
     runs = [logger_score(task, seed) for seed in task.suite.seeds]
     return None if None in runs else float(task_scores(np.array([runs]))[0])
 
@@ -172,6 +175,7 @@ def scored_model(task: Task, seed: int, students: str | None = None) -> Any:
 
 
 def on_scale(returns: Returns, scale: Scale) -> Score:
+    """Normalize an exact value, or the simulated students' returns, to the scale of 0 to 100."""
     value, zero, hundred = (float(np.mean(each)) for each in (returns, *scale))
     if not hundred - zero > 1e-6:
         raise EdNetError(
@@ -181,7 +185,8 @@ def on_scale(returns: Returns, scale: Scale) -> Score:
     share = (value - zero) / (hundred - zero)
     if np.ndim(returns) == 0:
         return Score(value, 100 * share)
-    # The delta method. Where the scale is of the same students, their luck mostly cancels.
+    # The interval comes from the delta method. If the ends of the scale were simulated with the
+    # same students, most of their luck cancels.
     residuals = np.asarray(returns - scale.zero - share * (scale.hundred - scale.zero))
     _, low, high = mean_interval(100 * (share + residuals / (hundred - zero)))
     return Score(value, 100 * share, low, high)

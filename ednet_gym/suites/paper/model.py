@@ -1,4 +1,4 @@
-"""A fitted model for one student type and one rule for unavailable actions."""
+"""One of the paper's models, for one group of students and one rule for unavailable actions."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -29,11 +29,19 @@ class MDP(FullyObserved):
     computed on first use, and SciPy is imported only then, so that making an environment is quick.
 
     Attributes:
-        n_states, n_actions, gamma: Its sizes, and the discount.
-        features, states: The features' names, and each state's bins, a row a state.
-        action_parts, action_levels: What each action asks. Level 0 is a lecture.
-        available, behavior, support: For each state and action: whether it is on offer, the logged
-            students' probability of it, and the number of logged steps.
+        n_states: The number of states.
+        n_actions: The number of actions.
+        gamma: The discount factor.
+        features: The names of the features that make up a state.
+        states: The bin of each feature, with one row for each state.
+        action_parts: The part, or topic, that each action asks about.
+        action_levels: The level of difficulty of each action, from 1 to 4. Level 0 is a lecture.
+        available: Whether each action can be taken in each state.
+        behavior: The probability that the logged students took each action in each state.
+        support: How often each action was logged in each state.
+        transitions: A sparse matrix of the probabilities of the next states. The row for a state
+            and an action is `state * n_actions + action`.
+        rewards: The expected reward of each action in each state.
 
     Example:
         >>> import ednet_gym
@@ -63,13 +71,13 @@ class MDP(FullyObserved):
 
     @classmethod
     def from_dataset(cls, data: "TabularDataset") -> "MDP":
-        """Fit a model to a dataset, by the pooled estimator that the environments were fitted with.
+        """Fit a model to a dataset, with the same pooled estimator as the bundled environments.
 
         Args:
             data: A dataset of the paper's suite.
 
         Returns:
-            A model with the dataset's states, and any others that the fit can reach.
+            An `MDP`. It has the dataset's states, and any others that its transitions lead to.
 
         Raises:
             EdNetError: The dataset is of another suite.
@@ -108,12 +116,12 @@ class MDP(FullyObserved):
         return TableStudent(self.sampler, view_of(self, kind))
 
     def describe(self, state: int) -> str:
-        """A state's bins, in words."""
+        """Describe a state by the bin of each feature, as in "topic_fam=2/4"."""
         bins = zip(self.features, self.states[state], self.bins, strict=True)
         return " ".join(f"{name}={value}/{size}" for name, value, size in bins)
 
     def progress(self, state: int) -> Array:
-        """Each feature's bin, as a share of its highest."""
+        """Return each feature's bin divided by its number of bins, for drawing the state."""
         return self.states[state] / self.bins
 
     @property
@@ -128,6 +136,7 @@ class MDP(FullyObserved):
 
     @cached_property
     def joint(self) -> Joint:
+        """The probability of each outcome and next state, for this group of students."""
         return Joint(*map(frozen, perturb(expand(self.tables), self.tables, self.students)))
 
     @cached_property
@@ -136,7 +145,7 @@ class MDP(FullyObserved):
 
     @cached_property
     def moves(self) -> "csr_matrix":
-        """`transitions` of the available actions only. A next state may be listed twice."""
+        """Like `transitions`, with empty rows for unavailable actions. Entries may be repeated."""
         from scipy.sparse import csr_matrix
 
         offsets, next_states, _, probabilities = self.joint
@@ -145,7 +154,7 @@ class MDP(FullyObserved):
 
     @cached_property
     def transitions(self) -> "csr_matrix":
-        """P(next state | state, action) in row `state * n_actions + action`, as the env steps."""
+        """P(next state | state, action) in row `state * n_actions + action`, for every action."""
         from scipy.sparse import csr_matrix
 
         from ednet_gym.tabular.process import frozen_matrix, pair_weights
@@ -171,13 +180,17 @@ class MDP(FullyObserved):
         return frozen(self._fill_unavailable(table, actions.PENALTY))
 
     def _fill_unavailable(self, table: Array, penalized: Array | float) -> Array:
-        """Complete a table of expectations with what the rule makes of unavailable actions."""
+        """Fill in the entries of unavailable actions in a table by state and action.
+
+        Under the rule "behavior" they get the mean over the logged students' choices. Under the
+        other rules they get `penalized`.
+        """
         if self.unavailable == "behavior":
             penalized = (np.where(self.available, table, 0) * self.behavior).sum(1, keepdims=True)
         return np.where(self.available, table, penalized)
 
     def executed(self, policy: Array) -> Array:
-        """What a table of probabilities does once the rule for unavailable actions is applied."""
+        """Apply the rule for unavailable actions to a policy's table of probabilities."""
         stray = np.where(self.available, 0.0, policy)
         if self.unavailable == "penalize" or not stray.any():
             return policy
@@ -186,7 +199,7 @@ class MDP(FullyObserved):
         return policy - stray + stray.sum(axis=1, keepdims=True) * self.behavior
 
     def follow(self, policy: Array) -> "RewardProcess":
-        """The chain of states and rewards under a table of probabilities."""
+        """Return the Markov chain and the rewards that result from following a policy."""
         from scipy.sparse import diags
 
         from ednet_gym.tabular.process import RewardProcess, pair_weights
@@ -202,32 +215,33 @@ class MDP(FullyObserved):
         return RewardProcess(chain, rewards, 1.0 * (states == 0), states)
 
     def type_values(self, policy: Array) -> Array:
-        """The exact value of a table of probabilities, as an array of one."""
+        """Return a policy's exact value for each type of student. Here there is only one type."""
         from ednet_gym.tabular.solver import chain_values
 
         process = self.follow(policy)
         return chain_values(process.chain, process.rewards, self.gamma, self._groups)[:1]
 
     def optimum(self) -> tuple[Array, Array]:
-        """An optimal policy over the available actions, and its values."""
+        """Find an optimal policy over the available actions, and its values."""
         from ednet_gym.tabular.solver import solve
 
         return solve(self.moves, self.rewards, self.available, self.gamma, self._groups)
 
     @cached_property
     def _groups(self) -> Array:
+        """Groups of states that students seldom move between, which speed the solver up."""
         from ednet_gym.tabular.solver import slow_groups
 
         return slow_groups(self.moves, self.available, self.states)
 
     def q_values(self, values: Array) -> Array:
-        """The value of each action, unavailable ones included, given each next state's value."""
+        """Return the value of every action, available or not, given the next states' values."""
         ahead = (self.moves @ values).reshape(self.rewards.shape)
         penalized = actions.PENALTY + self.gamma * values[:, None]
         return self._fill_unavailable(self.rewards + self.gamma * ahead, penalized)
 
     def outcomes(self, state: int, action: int) -> Outcomes:
-        """The joint distribution of next state and reward, each pair listed once."""
+        """List each possible pair of next state and reward once, with its probability."""
         require_index("state", state, self.n_states)
         require_index("action", action, self.n_actions)
         if self.available[state, action]:

@@ -1,7 +1,7 @@
-"""Drawing an `MDP`'s steps, for its environments, its datasets and Monte Carlo."""
+"""Draws random steps from one of the paper's models, for many students or for one."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -10,12 +10,22 @@ from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.sampling import AliasTable
 from ednet_gym.core.simulator import Step
 from ednet_gym.core.types import Array
+from ednet_gym.suites.paper.tables import Joint
 from ednet_gym.tabular.model import StateView, TableStudents
 
-if TYPE_CHECKING:
-    from ednet_gym.suites.paper.model import MDP
-
 _DRAWS_AT_ONCE = 1024
+
+
+class Dynamics(Protocol):
+    """What the sampler reads from a model."""
+
+    available: Array
+    behavior: Array
+    payouts: Array  # the reward of each action and outcome
+    unavailable: str  # the rule for unavailable actions
+
+    @property
+    def joint(self) -> Joint: ...
 
 
 def refuse_unavailable(state: int, action: int) -> NoReturn:
@@ -26,23 +36,23 @@ def refuse_unavailable(state: int, action: int) -> NoReturn:
 
 
 class TableSampler:
-    """An `MDP` has one type of student, and its episodes never terminate.
+    """Draws the next step of many students at once. Their episodes never terminate.
 
     The alias tables are built by the first step, so that `reset` stays quick on a large model.
     """
 
-    def __init__(self, mdp: "MDP") -> None:
+    def __init__(self, mdp: Dynamics) -> None:
         self._mdp = mdp
         self.n_actions: int = mdp.available.shape[1]
         self.rule = mdp.unavailable
         self._missing, self._payouts = ~mdp.available.ravel(), mdp.payouts.ravel()
-        # For one student: bytes and a list, which Python indexes faster than arrays.
+        # `TableStudent` uses these copies, because Python indexes bytes and lists faster.
         self.is_missing = self._missing.tobytes()
         self.payout_list: list[float] = self._payouts.tolist()
 
     @cached_property
     def moves(self) -> AliasTable:
-        """A drawn value holds the next state above two bits of outcome."""
+        """Draws a next state and an outcome together, as the number 4 × next state + outcome."""
         joint = self._mdp.joint
         values = (joint.next_states << 2) | joint.outcomes
         return AliasTable(joint.offsets, joint.probabilities, values)
@@ -58,7 +68,7 @@ class TableSampler:
         return self  # it never changes
 
     def step(self, states: Array, actions: Array, random: np.random.PCG64) -> Step:
-        """Moves `states` in place."""
+        """Take one step for each student, and overwrite `states` with their next states."""
         rows = states * self.n_actions
         rows += actions
         missing = self._missing.take(rows).nonzero()[0]
@@ -82,7 +92,7 @@ class TableSampler:
 
 
 class TableStudent:
-    """`TableSampler.step` for one student."""
+    """One student. It steps as `TableSampler` does, but in plain Python, which is faster here."""
 
     def __init__(self, sampler: TableSampler, view: StateView) -> None:
         self.state = 0

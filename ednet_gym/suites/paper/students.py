@@ -1,4 +1,4 @@
-"""Strong and weak students: the original dynamics with probability moved between successors."""
+"""Strong and weak students, made by moving probability between the original next states."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from ednet_gym.core.suite import GROUPS
 from ednet_gym.core.types import Array
 from ednet_gym.suites.paper.tables import Joint, Tables
 
-Filter = Callable[[Array, Array], Array]  # of a feature's next and present bins
+# A filter takes a feature's next and present bins, and says which moves suit the kind of student.
+Filter = Callable[[Array, Array], Array]
 
 _BASIC: dict[str, dict[str, Filter]] = {
     "topic_fam": {"strong": np.greater, "weak": np.equal},
@@ -33,6 +34,8 @@ FILTER_SETS = {"basic": _BASIC, "extended": _EXTENDED}
 
 @dataclass(frozen=True)
 class Perturbation:
+    """Which students to simulate, how far (`c`) they differ, and in which set of features."""
+
     kind: str = "original"
     c: float = 0.05
     filters: str = "basic"
@@ -45,7 +48,11 @@ class Perturbation:
 
 
 def perturb(joint: Joint, tables: Tables, students: Perturbation) -> Joint:
-    """Each likely successor gains c for every filter it meets, less the mean of those gains."""
+    """Move probability toward the next states that suit strong or weak students.
+
+    Each likely next state gains c for every filter that it meets, and loses the mean of those gains
+    over the likely next states. The probabilities are then clipped at 0 and normalized.
+    """
     if students.kind == "original":
         return joint
     n_states, n_actions = tables.support.shape
@@ -77,6 +84,7 @@ def perturb(joint: Joint, tables: Tables, students: Perturbation) -> Joint:
 
 
 def _distinct(keys: Array) -> tuple[Array, Array]:
+    """Return the distinct keys, and the position of each key among them."""
     # Asking for first indices selects NumPy's stable sort, which is quick on sorted runs.
     values, _, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return values, inverse
