@@ -1,4 +1,4 @@
-"""`build` on synthetic logs up to EdNet's full size, and the resulting model in use."""
+"""Times `build` on generated logs up to EdNet's full size, and the use of its model."""
 
 import subprocess
 import sys
@@ -6,9 +6,13 @@ import zipfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from ednet_gym.core.arrays import ranges
+from ednet_gym.logs.clock import DAY_MS
 from perf.timing import medians, report, seconds
+from scripts.review_recovery import TRUTH, generated_pairs
 
 COMMAND = (sys.executable, "-m", "ednet_gym")
 # A process starts with its parent's peak memory as its own, so a small one stands in between.
@@ -28,8 +32,22 @@ def synthetic_logs(work: Path, level: str, fraction: float) -> Path:
     return folder / f"synthetic-{level}.zip"
 
 
+def generated_reviews(work: Path) -> Path:
+    """Write a log of 2,000 generated students, who review 60 cards 10 times each."""
+    pairs = generated_pairs(TRUTH, "Anki-like", 2000, 60, 10, seed=101)
+    rows = ranges(pairs.starts, pairs.lengths)
+    log = {
+        "student_id": pairs.students.repeat(pairs.lengths),
+        "question_id": pairs.questions.repeat(pairs.lengths),
+        "correct": pairs.correct[rows].astype(int),
+        "timestamp": (1.6e12 + pairs.days[rows] * DAY_MS).astype(np.int64),
+    }
+    pd.DataFrame(log).to_csv(work / "reviews.csv", index=False)
+    return work / "reviews.csv"
+
+
 def measured(*command: object) -> tuple[float, float]:
-    """A command's seconds, and its peak resident memory in GB (on Linux)."""
+    """Run a command, and return its seconds and its peak resident memory in GB (on Linux)."""
     launch = [sys.executable, "-c", LAUNCHER, *map(str, command)]
     taken, kilobytes = map(float, subprocess.check_output(launch).split())
     return taken, kilobytes * 1024 / 1e9
@@ -57,7 +75,7 @@ def read_with_pandas(logs: Path) -> None:
 
 
 def building(work: Path) -> None:
-    """At a tenth of full size, which is small enough to repeat."""
+    """Time `build` on a tenth of EdNet's size, which is small enough to repeat."""
     logs = synthetic_logs(work, "KT3", 0.1)
     peer = partial(seconds, partial(read_with_pandas, logs))
     found = medians(
@@ -85,6 +103,11 @@ def full_size(work: Path) -> None:
     for name, (taken, memory) in ours.items():
         _row(name, taken, memory)
     _row("`build` of `rich`, all of KT1", *build(synthetic_logs(work, "KT1", 1), "rich"))
+    options = ("--review", "--out", work / "review", "--force")
+    _row(
+        "`build --review`, 1.2 million reviews",
+        *measured(*COMMAND, "build", generated_reviews(work), *options),
+    )
 
 
 def full_size_use(work: Path) -> None:

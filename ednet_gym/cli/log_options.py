@@ -1,4 +1,4 @@
-"""The options that every command that reads logs takes, and the call from them to steps."""
+"""The options of every command that reads logs, and the function that reads them."""
 
 import functools
 import inspect
@@ -25,14 +25,14 @@ def _flag(name: str, text: str, metavar: str | None = None) -> Any:
 
 Logs = Annotated[
     list[Path],
-    typer.Argument(help="Exports, gradebooks or EdNet's KT1 to KT4: files, folders or zips."),
+    typer.Argument(help="The logs to read. Each is a CSV or .xlsx file, a folder or a zip."),
 ]
 Contents = Annotated[
     Path | None,
     _flag(
         "--contents",
-        "The catalog: a table of question_id and part, or EdNet's contents folder or zip. "
-        "Without it, the parts are those that the logs name, or else one.",
+        "The catalog, which says what part (topic) each question is in. Give a table of "
+        "question_id and part, or EdNet's contents. Without it, the parts come from the logs.",
     ),
 ]
 
@@ -42,34 +42,38 @@ def _read_options(
         list[str] | None,
         _flag(
             "--column",
-            "Which heading of the logs holds what, as in student_id=pupil. Repeat it for each.",
+            "Name a column, as in student_id=pupil. Repeat this option for each column.",
             "NAME=HEADING",
         ),
     ] = None,
     encoding: Annotated[
         str | None,
-        _flag("--encoding", "Of files that are not UTF-8, such as cp1252, latin-1 or utf-16."),
+        _flag("--encoding", "The files' encoding if it is not UTF-8, such as cp1252 or utf-16."),
     ] = None,
     pass_mark: Annotated[
         float | None,
         _flag(
             "--pass-mark",
-            "For partial credit: the lowest score that counts as correct. Where the file states a "
-            "maximum, a share of it.",
+            "The lowest score that counts as correct. If the file states each question's maximum, "
+            "give a share of it, such as 0.5.",
         ),
     ] = None,
     skip_bad: Annotated[bool, _flag("--skip-bad", "Skip unreadable files and list them.")] = False,
     dates: Annotated[
-        str | None, _flag("--dates", "day-first or month-first, for dates such as 3/4/2025.")
+        str | None, _flag("--dates", "Say if dates such as 3/4/2025 are day-first or month-first.")
     ] = None,
     cells: Annotated[
-        str | None, _flag("--cells", "marks or answers, where a gradebook could hold either.")
+        str | None, _flag("--cells", "Say if a gradebook's cells hold marks or answers.")
     ] = None,
     sheet: Annotated[
         str | None, _flag("--sheet", "The workbook's sheet that holds the log.")
     ] = None,
     quizzes: Annotated[
-        str | None, _flag("--quizzes", "same or different, where several gradebooks have a Q1.")
+        str | None,
+        _flag(
+            "--quizzes",
+            "If several gradebooks have a Q1, say if their quizzes are the same or different.",
+        ),
     ] = None,
 ) -> "ReadOptions":
     from ednet_gym.logs import ReadOptions
@@ -117,7 +121,7 @@ def read_steps(
     progress: Progress,
     keep_timestamps: bool = False,
 ) -> "Steps":
-    """The steps of the logs. Warnings are printed as plain lines."""
+    """Read the logs, and print any warnings as plain lines."""
     from ednet_gym.logs import read_steps
 
     with printed_warnings():

@@ -1,4 +1,7 @@
-"""From a table of any layout but EdNet's to the same columns, with a row an answer."""
+"""Turns one parsed table into one row for each answer, in the same columns for every layout.
+
+EdNet's own files do not come here. See `ednet` for those.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -32,22 +35,33 @@ from ednet_gym.logs.table import LogTable, Text
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """One file's answers, by student and in the order answered."""
+    """One file's answers, sorted by student and then in the order answered.
+
+    Attributes:
+        file: Where they were read from.
+        header: The file's header.
+        rows: The columns `student`, `question` and `part` are indexes into `labels`. `item` is the
+            index in the catalog, or -1, and `outcome` is the mark. If the file has them, there are
+            also `timestamp`, `swapped` (see `Clock`), `rank` (the order_id), `attempt`,
+            `elapsed_ms`, `level` and `propensity`.
+        labels: The distinct texts of the columns `student`, `question` and `part`.
+        identities: Anything else that identifies a student, such as an email address. Each entry
+            has the role, the student, the value and the line.
+        tick: The finest step of time that the file shows, as in `Clock`.
+        ambiguity: The error to raise if it matters whether dates have the day or the month first.
+    """
 
     file: Location
     header: Header
-    # student, question and part (into `labels`), item (-1 if no catalog has it) and outcome. Where
-    # the file has them: timestamp, swapped (see `Clock`), rank, attempt, elapsed_ms, level and
-    # propensity.
     rows: pd.DataFrame
     labels: dict[str, Any]
-    identities: list[tuple[str, str, str, int]]  # role, such as email, student, value and line
-    tick: int  # see `Clock`
+    identities: list[tuple[str, str, str, int]]
+    tick: int
     ambiguity: BadFile | None
 
     @property
     def is_round(self) -> bool:
-        """Whether a tutor wrote it, so that an export may hold the same answers."""
+        """Whether this is a round that `recommend` wrote, whose answers an export may have too."""
         is_ours = ROUND_SIGNS.issubset(map(key_of, self.header.headings))
         return is_ours or ("propensity" in self.rows and "timestamp" not in self.rows)
 
@@ -55,6 +69,8 @@ class Answers:
 def read_answers(
     table: LogTable, file: Location, contents: Contents | None, options: ReadOptions, tally: Tally
 ) -> Answers:
+    """Read a table's answers. `tally` counts every row that is left out, with the reason."""
+    # First get a table that has one row for each answer, and read its students, times and parts.
     if table.header.questions:
         table = gradebook.unfold(table, file, contents, options, tally)
     else:
@@ -65,6 +81,7 @@ def read_answers(
     clock, ranks, parts = read_clock(table, options), order.read_ranks(table), read_parts(table)
     tally.notes.add(clock.note)
 
+    # Mark each answer, and decide which rows to keep.
     is_lecture = read_numbers(table, "is_lecture") == 1
     items = _find_items(table.text("question_id"), is_lecture, contents)
     outcomes = _outcomes(table, file, items, contents, options, tally)
@@ -79,6 +96,7 @@ def read_answers(
     tally.drop(UNDATED, undated)
     kept &= ~undated
 
+    # Gather the columns. One that the file leaves blank throughout is left out.
     texts = {"student": students, "question": questions, "part": parts}
     columns = {name: text.codes for name, text in texts.items()}
     columns |= {"item": items, "outcome": outcomes}
@@ -90,6 +108,7 @@ def read_answers(
     if "timestamp" not in columns and "rank" not in columns:
         tally.notes.add("A table without timestamp or order_id is taken in the order of its rows.")
 
+    # Sort the rows, and drop those that only repeat another.
     places = order.row_order(table, np.flatnonzero(kept), students.codes, clock, ranks, options)
     rows = pd.DataFrame({name: a[places] for name, a in columns.items()}, places, copy=False)
     rows = _without(rows, order.further_skills(rows), SAME_ANSWER, tally)
@@ -112,7 +131,11 @@ def _without(rows: pd.DataFrame, dropped: pd.Index, reason: str, tally: Tally) -
 def _rows_of_answers(
     table: LogTable, file: Location, options: ReadOptions, tally: Tally
 ) -> LogTable:
-    """Without empty rows, totals, the rows of a round's finished students, and later attempts."""
+    """Prepare a table that has a row for each answer, by dropping the rows that are not answers.
+
+    Those are empty rows, totals, rescheduled cards and DataShop's later attempts at a step. If the
+    table names no students, this also names its one student after the file.
+    """
     questions = table.text("question_id", lower=True)
     has_none = questions.among("")
     is_empty = has_none & table.text("correct" if "correct" in table else "user_answer").among("")
@@ -150,7 +173,7 @@ def _rows_of_answers(
 
 
 def _require_one_student(table: LogTable, options: ReadOptions, tally: Tally) -> None:
-    """A log without students is one student's, unless some other column could be naming them."""
+    """Take a log without student_id as one student's, unless another column could name them."""
     headings, known = table.header.headings, set(map(key_of, table.header.layout.bookkeeping))
     varies = any(
         len(text.values) > 1 and key_of(headings[place]) not in known
@@ -167,11 +190,11 @@ def _require_one_student(table: LogTable, options: ReadOptions, tally: Tally) ->
 
 
 def _choose_kc_model(table: LogTable, tally: Tally) -> None:
-    """DataShop's first model with more than one knowledge component."""
+    """Take the parts from DataShop's first model that has more than one knowledge component."""
     headings, first = table.header.headings, table.header.places["part"]
     places = matching(headings, table.header.layout.roles["part"][0])
     models = [place for place in places if headings.index(headings[place]) == place]
-    # The first model's column is parsed as `part`, which trying another overwrites.
+    # Keep every model's column, because trying each one overwrites `part`, which holds the first.
     columns = {place: table.columns[table.header.names[place]] for place in [*models, first]}
     for place in [*models, first]:
         table.columns["part"] = columns[place]
@@ -186,13 +209,14 @@ def _choose_kc_model(table: LogTable, tally: Tally) -> None:
 
 
 def _attempts(table: LogTable) -> Array:
-    """Their numbers or, if they are labels, numbers that only tell them apart."""
+    """Return each row's attempt number. Labels become negative numbers, which imply no order."""
     text = table.text("attempt")
     numbers = text.spread(pd.to_numeric(text.values.to_pylist(), errors="coerce"))
     return np.where(np.isnan(numbers), -1 - text.codes, numbers)
 
 
 def _identities(table: LogTable, students: Text) -> list[tuple[str, str, str, int]]:
+    """List each student's distinct addresses, logins, names and classes, for `merge` to check."""
     found = []
     for role in filter(table.__contains__, ("email", "login", "surname", "name", "group")):
         text = table.text(role, lower=True)
@@ -225,6 +249,7 @@ def _names_students(table: LogTable, students: Text, names: Text) -> bool:
 
 
 def _find_items(ids: Text, is_lecture: Array, contents: Contents | None) -> Array:
+    """Return each row's index in the catalog, or -1 if it is not there."""
     if contents is None:
         return np.full(len(is_lecture), -1, dtype=np.int32)
     items = ids.spread(contents.questions.find(ids.values))
@@ -241,6 +266,7 @@ def _outcomes(
     options: ReadOptions,
     tally: Tally,
 ) -> Array:
+    """Read each row's mark, or mark its chosen answer against the catalog."""
     if "correct" in table:
         outcomes = cells.read_marks(table, options.pass_mark, tally)
         if options.pass_mark is not None and (outcomes == 0).any() and not (outcomes == 1).any():
@@ -268,7 +294,7 @@ def _elapsed_ms(
     times = np.where(times == -1, np.nan, times * table.header.layout.elapsed_unit_ms)
     if role == "elapsed_time":
         return times
-    # Kaggle's files give a bundle's time a question on the rows of the student's next bundle.
+    # Kaggle's files record a bundle's time on the rows of the student's next bundle. Move it back.
     rows = np.lexsort((ranks, stamps, students))
     rows = rows[~is_lecture[rows]]
     students, bundles = students[rows], table.text("bundle_id").codes[rows]
@@ -282,7 +308,7 @@ def _elapsed_ms(
 def _served(
     table: LogTable, kept: Array, parts: Text, items: Array, contents: Contents | None
 ) -> dict[str, Array]:
-    """The level that a tutor served, and its propensity. Both are NaN where a row lacks either."""
+    """Read the level that a tutor served, and its propensity. A row has both or neither."""
     if "propensity" not in table:
         return {}
     levels, propensities = read_numbers(table, "level"), read_numbers(table, "propensity")

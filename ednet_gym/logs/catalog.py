@@ -1,4 +1,4 @@
-"""The catalog: read from its own tables, or gathered from logs that name each answer's part."""
+"""Reads the catalog of questions from its own tables, or gathers it from the answers."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -23,14 +23,17 @@ from ednet_gym.logs.table import MISSING, Text, parse
 
 MAX_PARTS = 1_000
 NO_SKILL = "(no skill)"  # the part of the questions for which a log names none
-ONLY_PART = "all questions"  # where it names none at all
+ONLY_PART = "all questions"  # the one part of a log that names no parts at all
 
 _NO_PART = ("", "NA", "NULL", "null", ".")  # as R, databases and DataShop write no value
 _NO_ANSWER = (*MISSING, "-1", "-1.0", "-1,0", "\u22121")
 
 
 class Contents:
-    """A catalog, indexed for the readers. One without a `fingerprint` is a model's."""
+    """A catalog, with indexes for looking up its questions, lectures, bundles and choices.
+
+    `fingerprint` identifies the file that it was read from. It is None for a model's own catalog.
+    """
 
     def __init__(
         self,
@@ -39,12 +42,8 @@ class Contents:
         fingerprint: Mapping[str, str] | None = None,
         headers: Sequence[Header] = (),
     ) -> None:
-        self.catalog, self.name, self.fingerprint, self.headers = (
-            catalog,
-            name,
-            fingerprint,
-            headers,
-        )
+        self.catalog, self.name = catalog, name
+        self.fingerprint, self.headers = fingerprint, headers
         self.is_open = fingerprint is None  # logs may be newer than a model, and add questions
         self.questions = Ids(catalog.item_ids[~catalog.is_lecture].tolist())
         self.lectures = Ids(catalog.item_ids[catalog.is_lecture].tolist())
@@ -53,17 +52,17 @@ class Contents:
         self.bundle_sizes = np.bincount(self.question_bundles[self.question_bundles >= 0])
 
     def _index(self, labels: Array | None) -> tuple[Ids, Array]:
-        """The distinct labels, and each question's position among them or -1."""
+        """Return the distinct labels, and each question's position among them or -1."""
         cells = [""] * len(self.questions) if labels is None else labels[~self.catalog.is_lecture]
         ids = Ids(sorted(set(cells) - {""}))
         return ids, ids.find(pa.array(cells, pa.string()))
 
     def is_blank(self, answers: Text) -> Array:
-        """NA, -1 and their like are blanks, unless they are the answer to some question."""
+        """Mark answers such as NA and -1 as blank, unless they are some question's answer."""
         return answers.among(*_NO_ANSWER) & answers.spread(self.choices.find(answers.values) < 0)
 
     def grade(self, questions: Array, answers: Text, file: Location, tally: Tally) -> Array:
-        """The outcomes of chosen answers."""
+        """Mark chosen answers against their questions' correct answers."""
         if not len(self.choices):
             raise EdNetError(
                 f"{file} gives the chosen answers, but {self.name} has no correct_answer to mark "
@@ -105,7 +104,7 @@ def read_contents(path: Path, options: ReadOptions) -> Contents:
 def _read_items(
     source: Source, member: str, kind: str, options: ReadOptions, headers: list[Header]
 ) -> list[tuple[str, ...]]:
-    """Each item's id, part, correct answer and bundle. Of several parts, it has the first."""
+    """Read each item's id, part, correct answer and bundle. Of several parts it takes the first."""
     finder = HeaderFinder(CATALOG_LAYOUTS[kind], options.columns)
     try:
         body = finder.find_body(source.read(member), f"{kind}s")
@@ -130,7 +129,7 @@ def _read_items(
 
 
 def with_questions(catalog: Catalog, ids: Sequence[str]) -> Catalog:
-    """New questions, in no part. They come last, so that every item keeps its index."""
+    """Add questions that have no part. They come last, so that every item keeps its index."""
     if not ids:
         return catalog
     cells = {"item_ids": ids, "item_parts": 0, "is_lecture": False}
@@ -143,7 +142,10 @@ def with_questions(catalog: Catalog, ids: Sequence[str]) -> Catalog:
 
 
 def gather_catalog(questions: Text, parts: Text, tally: Tally) -> tuple[Catalog, Array]:
-    """The answered questions, each in its commonest part, and each answer's item."""
+    """Make a catalog of the answered questions, and return it with each answer's item.
+
+    A question that appears under several parts goes in its commonest one.
+    """
     ids, labels = questions.values.to_pylist(), parts.values.to_pylist()
     named = ~parts.among(*_NO_PART)
     pairs = (questions.codes.astype(np.int64) * len(labels) + parts.codes)[named]
@@ -166,7 +168,7 @@ def gather_catalog(questions: Text, parts: Text, tally: Tally) -> tuple[Catalog,
         tally.notes.add(
             "The logs name no parts (topics or skills), so all questions are one part. To have "
             "more, give a table of question_id and part, as in "
-            f"{option_with('contents', 'questions.csv')}, or name a table of answers' column "
+            f"{option_with('contents', 'questions.csv')}, or name the log's column of topics "
             f"with {column_option('part')}."
         )
 
@@ -181,7 +183,7 @@ def gather_catalog(questions: Text, parts: Text, tally: Tally) -> tuple[Catalog,
 
 
 def _number_parts(questions: Any, lectures: Any, source: str) -> tuple[Array, tuple[str, ...]]:
-    """From the items' labels: each item's part, and the parts' names. Letter case is ignored."""
+    """Number the parts from their labels, in any letter case. Return the numbers and the names."""
     spellings = {label.lower(): label for label in reversed(questions)}
     if len(spellings) > MAX_PARTS:
         raise EdNetError(
@@ -195,5 +197,5 @@ def _number_parts(questions: Any, lectures: Any, source: str) -> tuple[Array, tu
 
 
 def _natural_order(label: str) -> list[Any]:
-    """Sorts part 2 before part 10."""
+    """Return a sorting key that puts part 2 before part 10."""
     return [int(run) if i % 2 else run for i, run in enumerate(re.split(r"(\d{1,18})", label))]

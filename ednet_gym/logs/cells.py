@@ -1,4 +1,4 @@
-"""What cells mean, as programs and spreadsheets spell them: numbers, marks, ids and parts."""
+"""Reads numbers, marks, ids and parts in the ways that programs and spreadsheets spell them."""
 
 import math
 import re
@@ -21,10 +21,10 @@ from ednet_gym.logs.report import Tally
 from ednet_gym.logs.sources import BadFile
 from ednet_gym.logs.table import MISSING, LogTable, Text
 
-# Outcomes, beside 0, 1 and LECTURE.
+# Besides 0, 1 and LECTURE, a row can have these outcomes while it is being read.
 BLANK = -1
-MINUS_ONE = -2  # wrong or blank, as the other marks show
-UNGRADED = -3  # out of no points: a form's text, or its question for the student's name
+MINUS_ONE = -2  # The mark is -1. `merge` decides from the other marks if it is wrong or blank.
+UNGRADED = -3  # The question is worth no points, as when a form asks for the student's name.
 
 RIGHT = ("true", "t", "yes", "y", "correct", "right", "pass", "passed", "\u2713", "\u2714")
 WRONG = ("false", "f", "no", "n", "incorrect", "wrong", "fail", "failed", "\u2717", "\u2718")
@@ -42,7 +42,7 @@ _WITH_DECIMALS = r"^(-?\d+)[.,]0+$"  # a column with a blank in it is saved as 1
 
 
 def read_numbers(table: LogTable, role: str, advice: str = "") -> Array:
-    """A column of numbers. NaN where it is blank, or everywhere if there is none."""
+    """Read a column of numbers. A blank cell is NaN, and so is all of a missing column."""
     if role not in table:
         return np.broadcast_to(np.nan, len(table))
     if pa.types.is_primitive(table.columns[role].type):
@@ -63,7 +63,10 @@ def floats(column: Any) -> Array:
 
 
 def parse_numbers(table: LogTable, text: Text, role: str) -> Array:
-    """Each distinct value as a number, or NaN. The column as a whole tells its decimal mark."""
+    """Return each distinct value as a number, or NaN if it is not one.
+
+    The column as a whole shows whether its decimal mark is a point or a comma.
+    """
     values = pc.replace_substring_regex(text.values, rf"{_GROUP_SPACES}(\d{{3}})", r"\1")
     values = pc.replace_substring(values, "\u2212", "-")
     with_point, with_comma = _matches(values, _WITH_POINT), _matches(values, _WITH_COMMA)
@@ -73,7 +76,8 @@ def parse_numbers(table: LogTable, text: Text, role: str) -> Array:
         valid, group = with_comma, "."
     else:
         valid, group = with_point, ","
-        # Between commas, and in seconds, a point is a decimal point. Any other could be either.
+        # Every value can be read both ways. A point is still a decimal point in a comma-separated
+        # file, and in DataShop's. Any other point or comma is ambiguous.
         has_points = table.header.separator == "," or table.header.layout.elapsed_unit_ms > 1
         table.refuse(
             text.spread(valid & _matches(values, "," if has_points else "[.,]")),
@@ -90,7 +94,12 @@ def _matches(values: Any, pattern: str) -> Array:
 
 
 def read_marks(table: LogTable, pass_mark: float | None, tally: Tally) -> Array:
-    """Each row's outcome, from words or from scores. A score with a maximum is a share of it."""
+    """Return each row's outcome, from words, ratings or scores.
+
+    A score that has a maximum counts as a share of it. To save time, this works on the column's
+    distinct cells: `said` is the outcome that a cell states in words, `scores` is its number, and
+    `maxima` is the maximum that it gives, as in 3/4. Each is NaN where it does not apply.
+    """
     text = table.text("correct", lower=True)
     table.refuse(text.matches(r"\[?([01][,; ] ?){2,}[01]\]?"), text, SEQUENCE_REFUSAL)
     subject = "a mark" if table.header.questions else table.header.heading("correct")
@@ -117,7 +126,7 @@ def read_marks(table: LogTable, pass_mark: float | None, tally: Tally) -> Array:
 
     # Each distinct cell is judged once, unless its maximum differs from row to row.
     codes = text.codes
-    # Ones and zeros headed `correct` say whether, not how many points.
+    # Ones and zeros under the heading `correct` mean right and wrong, whatever the maximum is.
     are_flags = np.isin(np.nan_to_num(scores), (-1, 0, 1)).all()
     if "max_score" in table and not (are_flags and key_of(subject) in ("correct", "iscorrect")):
         said, scores, maxima = map(text.spread, (said, scores, maxima))
@@ -133,7 +142,7 @@ def read_marks(table: LogTable, pass_mark: float | None, tally: Tally) -> Array:
     minus_one = (shares == -1) & ~is_share & ~((shares < 0) & (shares != -1)).any()
     is_score = np.isnan(said) & ~minus_one & (maxima != 0)
     if pass_mark is None:
-        shares[is_share] = shares[is_share].clip(0, 1)  # penalties and bonuses
+        shares[is_share] = shares[is_share].clip(0, 1)  # a penalty is wrong, and a bonus is right
         _require_whole_marks(table, text, subject, np.where(is_score, shares, np.nan)[codes])
     else:
         # A mark that is the word "wrong" stands for a score below every pass mark.
@@ -162,7 +171,7 @@ def _require_whole_marks(table: LogTable, text: Text, subject: str, scores: Arra
 
 
 def read_parts(table: LogTable) -> Text:
-    """Each row's part, or "" for none."""
+    """Return each row's part, or "" if it has none."""
     parts = _labels(table, "part")
     if "part_id" in table:
         either = Text.stacked([parts, _labels(table, "part_id")])
@@ -177,7 +186,7 @@ def _labels(table: LogTable, role: str) -> Text:
 
 
 def _label(cell: str, pattern: str) -> str:
-    """Undo what spreadsheets and data frames do to a part: 5 as 5.0 or 5e+00, none as #N/A."""
+    """Undo what spreadsheets do to a part's label, such as 5.0 for 5, or #N/A for a blank."""
     if pattern and (several := re.fullmatch(pattern, cell)):
         cell = several[1]
     label = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
@@ -189,7 +198,11 @@ def _label(cell: str, pattern: str) -> str:
 
 
 class Ids:
-    """Finds ids in a list: as spelled or, where that is unambiguous, as respelled."""
+    """A list of ids in which others can be looked up.
+
+    An id also matches in another letter case or spacing, and 7.0 matches 7, unless the list has two
+    ids that differ only in that way.
+    """
 
     def __init__(self, ids: Sequence[str]) -> None:
         self._ids = pa.array(ids, pa.string())
@@ -210,7 +223,7 @@ class Ids:
         return set(self._ids.to_pylist()), set(self._loose.to_pylist())
 
     def find(self, values: Any) -> Array:
-        """Each value's position in the list, or -1."""
+        """Return each value's position in the list, or -1 if it is not there."""
         found = pc.index_in(_loosened(values), self._loose)
         if self._loose.null_count:  # some ids differ only in their spelling
             found = pc.coalesce(pc.index_in(values, self._ids), found)
@@ -218,7 +231,7 @@ class Ids:
 
 
 def plain_ids(text: Text) -> Text:
-    """Ids with no list to be found in. 7.0 is 7 only among whole numbers: not beside 7.1."""
+    """Clean ids that no catalog lists. 7.0 becomes 7, but only if every id is a whole number."""
     values = _without_marks(text.values)
     whole = _without_decimals(values)
     return Text.of(whole if _matches(whole, r"^(-?\d+)?$").all() else values, text.codes)
@@ -226,7 +239,7 @@ def plain_ids(text: Text) -> Text:
 
 def _loosened(values: Any) -> Any:
     values = pc.utf8_lower(_without_marks(values))
-    if pc.all(pc.ascii_is_alnum(values)).as_py():  # as EdNet's are, which spares the searches
+    if pc.all(pc.ascii_is_alnum(values)).as_py():  # EdNet's ids take this quick way out
         return values
     return _without_decimals(pc.replace_substring_regex(values, r"\s+", " "))
 
@@ -236,7 +249,7 @@ def _without_decimals(values: Any) -> Any:
 
 
 def _without_marks(values: Any) -> Any:
-    """Takes off the apostrophes with which `recommend` keeps its cells text."""
+    """Remove the apostrophes that `recommend` adds so that spreadsheets keep its cells as text."""
     if not pc.any(pc.starts_with(values, "'")).as_py():
         return values
     return pa.array(map(unmarked, values.to_pylist()), pa.string())

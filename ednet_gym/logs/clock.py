@@ -1,4 +1,7 @@
-"""When each row was answered: finding the column that tells, and reading it as milliseconds."""
+"""Finds the column that says when each row was answered, and reads it as milliseconds.
+
+A date or time without an offset is taken as this computer's local time.
+"""
 
 import re
 import time
@@ -23,7 +26,8 @@ from ednet_gym.logs.table import LogTable, Text
 MINUTE_MS = 60_000
 DAY_MS = 86_400_000
 
-_YEARS_MS = (9e11, 4e12)  # 1998 to 2096: no two units below give such dates for one number
+# No number gives a date from 1998 to 2096 in two of the units below, so its size tells its unit.
+_YEARS_MS = (9e11, 4e12)
 _UNITS: dict[str, Callable[[Array], Array]] = {  # each as milliseconds since 1970
     "milliseconds since 1970": lambda numbers: numbers,
     "seconds since 1970": lambda numbers: numbers * 1e3,
@@ -41,7 +45,7 @@ _LONGEST_LOG_YEARS = 8
 _YEAR_LAST = r"^(?P<first>\d{1,2})(?P<mark>[./-]) ?(?P<second>\d{1,2})[./-] ?(?P<year>\d{4}|\d\d)\b"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?"
-# A whole date: given less, a parser fills in today's.
+# A date must have its year, month and day, because the parser would fill in today's.
 _DATE = (
     r"(?:[a-z]+,? +)?(?:\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-] ?\d\d?[./-] ?(?:\d{4}|\d\d)"
     rf"|\d\d?\w{{0,2}}\W+{_MONTH}\W+\d\d+|{_MONTH}\W+\d\d?\w{{0,2}}\W+(?:{_TIME}.*)?\d{{4}})"
@@ -49,12 +53,13 @@ _DATE = (
 )
 _WITH_ZONE = r".*(?::\d\d(?:[.,]\d+)?|[ap]m|t\d+) ?(?:z|utc|gmt|(?:utc|gmt)?[+-]\d[\d:]*)\b.*"
 _EPOCH = r"[1-3]\d{9}(\d{3})*(\.\d+)?"
-# Dates that are not read: in other languages, without a year or separators, or as day numbers.
+# These look like dates, but are not used as a clock unless the user names the column. They are in
+# other languages, lack a year or separators, or are plain numbers.
 _LIKE_A_DATE = (
     rf"{_EPOCH}|20\d{{6}}(t?\d{{4,6}}z?)?|4\d{{4}}[.,]\d+|\d\d?/\d\d? {_TIME}"
     rf"|(\d\d?\W+\S+\W+20\d\d|20\d\d\D+\d\d?\D+\d\d?|{_MONTH} \d\d?|\d\d?\W+{_MONTH})(\W.*)?"
 )
-# Headings, as `key_of` gives them.
+# The next three patterns match headings in the form that `key_of` gives.
 _TIME_OF_DAY = re.compile(
     r"(start|end|submi[a-z]+|clock|local)?time(ofday|submitted|answered)?|(uhr)?zeit|heure|h?ora"
 )
@@ -129,7 +134,10 @@ def _offsets(times: Array, offset: Callable[[float], float]) -> Array:
 
 
 def find_clock(table: LogTable, students: Array, options: ReadOptions) -> None:
-    """Where no heading names a clock, a column of dates is the clock."""
+    """Give the table its timestamp column, if no heading names one but a column holds dates.
+
+    If the dates and the times of day are in two columns, this also joins them.
+    """
     if options.columns.get("timestamp") == "":
         return
     keys = list(map(key_of, table.header.headings))
@@ -163,6 +171,7 @@ def find_clock(table: LogTable, students: Array, options: ReadOptions) -> None:
 def _choose_clock(
     table: LogTable, places: list[int], students: Array, options: ReadOptions
 ) -> None:
+    """Use the first column of dates, unless it has gaps or the columns give different orders."""
     headings = [table.header.headings[place] for place in places]
     remedy = column_option("timestamp", headings[0])
     undated = table.text(str(places[0])).is_missing()
@@ -188,7 +197,7 @@ def _choose_clock(
 
 
 def _require_row_order(table: LogTable, place: int, students: Array) -> None:
-    """A column that may be a clock, but cannot be read as one, must not contradict the rows."""
+    """Refuse a column that looks like a clock but cannot be read, if it may change the order."""
     by_student = np.argsort(students, kind="stable")
     text = table.text(table.header.names[place])[by_student]
     numbers = text.spread(pd.to_numeric(text.values.to_pylist(), errors="coerce"))
@@ -203,6 +212,7 @@ def _require_row_order(table: LogTable, place: int, students: Array) -> None:
 
 
 def read_clock(table: LogTable, options: ReadOptions) -> Clock:
+    """Read the timestamp column, which holds either dates or numbers."""
     if "timestamp" not in table:
         return Clock(np.broadcast_to(np.nan, len(table)))
     if pa.types.is_primitive(table.columns["timestamp"].type):
@@ -227,7 +237,7 @@ def read_clock(table: LogTable, options: ReadOptions) -> Clock:
 
 
 def _from_numbers(numbers: Array, table: LogTable) -> Clock:
-    """A number's size tells its unit, provided that every number in the column is some date."""
+    """Read numbers as times if each is a date in some unit. Otherwise they only give the order."""
     numbers = np.where(numbers >= 0, numbers, np.nan)
     if table.header.layout.clock_in_ms:
         return Clock.of_times(numbers)
@@ -245,13 +255,19 @@ def _from_numbers(numbers: Array, table: LogTable) -> Clock:
         return Clock.of_times(
             stamps, is_local, f"The timestamps were read as {' and '.join(units)}."
         )
-    note = "The timestamps are no dates in any usual unit. They only put the answers in order."
+    note = "The timestamps are not dates in any usual unit. They only put the answers in order."
     return Clock(numbers, note=note if unread.any() else "")
 
 
 def _from_dates(table: LogTable, text: Text, dates: str | None) -> Clock:
-    """The column as a whole tells whether it has 31/01/2020 or 01/31/2020, or else `dates`."""
-    values = pc.replace_substring_regex(text.values, r"^[A-Za-z]+,? +(\d+[./-])", r"\1")  # Monday
+    """Read dates. One such as 31/01/2020 shows that the whole column has the day first.
+
+    If no date shows which comes first, the option `dates` decides. Without it, both readings are
+    kept.
+    """
+    values = pc.replace_substring_regex(
+        text.values, r"^[A-Za-z]+,? +(\d+[./-])", r"\1"
+    )  # a weekday
     first, mark, second, year = pc.extract_regex(values, _YEAR_LAST).flatten()
     first, second = (np.asarray(field.fill_null("0").cast("int8")) for field in (first, second))
 
@@ -299,12 +315,12 @@ def _milliseconds(values: Any) -> Array:
 
 
 def since_1970(dates: Any) -> Array:
-    """pandas' dates with a zone, in milliseconds. NaN where one is missing."""
+    """Turn pandas' dates with a zone into milliseconds since 1970. A missing date is NaN."""
     return np.asarray((dates - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(milliseconds=1))
 
 
 def _refuse_rounded(table: LogTable, text: Text) -> None:
-    """Scientific notation passes only if the column still shows digits down to the units."""
+    """Refuse timestamps in scientific notation, unless they still have all of their digits."""
     scientific = r"^\d[.,]?(?P<decimals>\d*)[eE]\+?(?P<exponent>\d{1,2})$"
     found = pc.extract_regex(text.values, scientific)
     if found.null_count < len(found):

@@ -1,4 +1,8 @@
-"""EdNet's own files, read thousands at a time: KT1 has a row an answer, KT2 to KT4 an action."""
+"""Reads EdNet's own files, thousands at a time.
+
+KT1 has a row for each answer. KT2 to KT4 have a row for each action, such as entering a bundle of
+questions, responding to one of them, or submitting the bundle.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +37,7 @@ Files = Sequence[tuple[Location, Body]]
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
-    """The rows that count, by student and time."""
+    """The rows that are kept, sorted by student and then by time."""
 
     positions: Array  # in the table
     students: Array  # ascending, into student_ids
@@ -57,6 +61,7 @@ def read_ednet(
 def _answer_steps(
     table: LogTable, files: Files, contents: Contents, options: ReadOptions, tally: Tally
 ) -> Chunk:
+    """Read KT1, in which every answered row is a step."""
     role = "correct" if "correct" in table else "user_answer"
     cells = {"question_id": table.text("question_id"), role: table.text(role, lower=True)}
     times = read_numbers(table, "elapsed_time", "Give milliseconds.")
@@ -84,14 +89,14 @@ def _answer_steps(
 
 
 def _phantoms(rows: _Rows, items: Array, answers: Array, times: Array) -> Array:
-    """KT1 holds false copies of some rows, 213,350 s before the true ones."""
+    """Mark KT1's false copies of rows, which stand 213,350 s before the true ones."""
     keys = {
         "student": rows.students,
         "item": items,
         "answer": answers,
         "time": np.nan_to_num(times),
     }
-    # Few rows agree even in this sum, so only they are searched.
+    # A copy must have the same sum as its original. Few rows share a sum, so we search only those.
     sums = rows.students * 2.0**32 + items * 100_003.0 + keys["time"]
     order = np.argsort(sums)
     twice = order[_tied(np.diff(sums[order]) == 0)[: len(order)]]
@@ -105,13 +110,17 @@ def _phantoms(rows: _Rows, items: Array, answers: Array, times: Array) -> Array:
 
 
 def _tied(same_as_next: Array) -> Array:
-    """The rows that equal a neighbor."""
+    """Mark the rows that equal the one before or the one after."""
     return np.asarray(np.append(same_as_next, False) | np.append(False, same_as_next))
 
 
 def _action_steps(
     table: LogTable, files: Files, contents: Contents, options: ReadOptions, tally: Tally
 ) -> Chunk:
+    """Read KT2 to KT4, in which a step is a lecture or a visit's last response to a question.
+
+    A *visit* runs from entering a bundle to submitting it.
+    """
     if not len(contents.bundles):
         raise EdNetError(
             f"{files[0][0]} logs visits to bundles, but {contents.name} has no bundle_id. "
@@ -127,6 +136,7 @@ def _action_steps(
     actions, ids, answers = (column[rows.positions] for column in cells.values())
     tally.drop("unknown action type", ~actions.among(*_ACTIONS))
 
+    # Sort what was entered into lectures, explanations and bundles.
     bundle_of = contents.bundles.find(ids.values)
     lecture_of = contents.lectures.find(ids.values)
     # An id that the catalog lacks still shows its kind by EdNet's prefix.
@@ -138,8 +148,8 @@ def _action_steps(
     explanations = enters[entered.spread(is_explanation)]
     opens = enters[entered.spread(~is_lecture & ~is_explanation)]
 
-    # A visit ends at its bundle's first submit, unless a bundle is entered or another student's
-    # rows begin before that. Visits that begin with a student's rows are to no bundle.
+    # Cut the rows into visits. One starts at each entry to a bundle, and ends at that bundle's
+    # first submit. A student's first row starts one too, which has no bundle and gives no steps.
     firsts = np.flatnonzero(np.diff(rows.students, prepend=-1))
     starts = np.sort(np.concatenate([firsts, opens]), kind="stable")
     visits = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(actions.codes)))
@@ -151,6 +161,7 @@ def _action_steps(
     ends = np.full(len(starts), len(visits))
     np.minimum.at(ends, visits[submits], submits)
 
+    # Keep the responses to a visit's own questions, if the visit was submitted.
     responses = np.flatnonzero(actions.among("respond"))
     blank = contents.is_blank(answers[responses])
     tally.drop(BLANK_ANSWER, blank)
@@ -165,6 +176,7 @@ def _action_steps(
     tally.drop("response in a visit never submitted", inside & ~submitted)
     responses, questions, visit = responses[submitted], questions[submitted], visit[submitted]
 
+    # The last response to each question is its answer.
     last, changes = _last_responses(visit, questions, answers.codes[responses])
     tally.dropped[REPLACED] += len(responses) - len(last)
     known = questions[last] >= 0
@@ -182,6 +194,7 @@ def _action_steps(
     tally.drop_unknown(ids[lectures[lecture_items < 0]])
     lectures, lecture_items = lectures[lecture_items >= 0], lecture_items[lecture_items >= 0]
 
+    # Put the lectures in among the answers.
     places = np.searchsorted(responses[last], lectures)
     steps = np.insert(responses[last], places, lectures)
     elapsed = duration / contents.bundle_sizes[bundles[visit]]
@@ -201,19 +214,19 @@ def _starts_with(ids: Text, prefix: str) -> Array:
 
 
 def _identities(found: Array) -> Array:
-    """Catalog positions, with a negative number of its own for each id that has none."""
+    """Give each id its position in the catalog, or a negative number of its own if it has none."""
     return np.where(found >= 0, found, -1 - np.arange(len(found), dtype=np.int32))
 
 
 def _count_before(steps: Array, events: Array, students: Array) -> Array:
-    """For each step, how many of the events are its student's and come earlier."""
+    """Count, for each step, its student's events that come before it."""
     per_student = np.bincount(students[events], minlength=students.max(initial=0) + 1)
     of_earlier_students = np.cumsum(per_student) - per_student
     return np.asarray(np.searchsorted(events, steps) - of_earlier_students[students[steps]])
 
 
 def _last_responses(visits: Array, questions: Array, answers: Array) -> tuple[Array, Array]:
-    """Each visit's last response to each question, in order, and how often its answer changed."""
+    """Find each visit's last response to each question, and count how often it was changed."""
     keys = (visits.astype(np.int64) << 32) + questions
     order = np.argsort(keys, kind="stable")
     keys, answers = keys[order], answers[order]
@@ -231,7 +244,10 @@ def _last_responses(visits: Array, questions: Array, answers: Array) -> tuple[Ar
 def _order_rows(
     table: LogTable, files: Files, cells: Mapping[str, Text], options: ReadOptions, tally: Tally
 ) -> _Rows:
-    """`cells` holds the columns that the caller has cleaned; a row blank in all is no row."""
+    """Sort the rows by student and time, without those that are blank, undated or repeated.
+
+    `cells` holds the columns that the caller has cleaned.
+    """
     clock = read_clock(table, options)
     if clock.ambiguity:
         raise clock.ambiguity
@@ -258,7 +274,7 @@ def _order_rows(
     if "student_id" in table:
         positions = positions[np.argsort(students[positions], kind="stable")]
     students, stamps = students[positions], stamps[positions]
-    # Few files of a download are out of order: sort only those.
+    # Few files of a download are out of order, so only those are sorted.
     is_own = np.diff(students) == 0
     late = students[1:][is_own & (np.diff(stamps) < 0)]
     unsorted = np.flatnonzero(np.isin(students, late, kind="table"))
@@ -266,7 +282,8 @@ def _order_rows(
     positions[unsorted], stamps[unsorted] = positions[order], stamps[order]
     _refuse_rounded_files(table, positions, students, stamps)
 
-    # Only rows with tied timestamps can be equal in every column, and few agree in `cells`.
+    # Drop exact repeats. To save time, every column is compared only for the rows that already
+    # agree in their timestamp and in `cells`.
     tied = np.flatnonzero(_tied(is_own & (np.diff(stamps) == 0))[: len(stamps)])
     keys = {name: text.codes[positions[tied]] for name, text in cells.items()}
     alike = pd.DataFrame(keys | {"student_id": students[tied], "timestamp": stamps[tied]}, tied)
@@ -283,7 +300,7 @@ def _order_rows(
 def _refuse_rounded_files(
     table: LogTable, positions: Array, students: Array, stamps: Array
 ) -> None:
-    """1.57E+12 saved once more as a plain number is 1570000000000, in every row of the file."""
+    """Refuse a file whose timestamps a spreadsheet rounded, as to 1570000000000 by 1.57E+12."""
     starts = np.flatnonzero(np.diff(students, prepend=-1))
     ends = np.append(starts[1:], len(students))
     for file in np.flatnonzero((stamps[starts] >= 1e12) & (stamps[starts] % 1e7 == 0)):
@@ -297,7 +314,7 @@ def _refuse_rounded_files(
 
 
 def _require_milliseconds(table: LogTable, rows: _Rows) -> None:
-    """Visits are timed by their timestamps, so another unit would silently scale the times."""
+    """Refuse timestamps in another unit, which would silently scale the length of every visit."""
     starts = np.flatnonzero(np.diff(rows.students, prepend=-1))
     first = rows.timestamps[starts]
     in_seconds = (first >= 1e9) & (first < 4e9)

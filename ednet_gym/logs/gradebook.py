@@ -1,4 +1,4 @@
-"""From a gradebook, with a row a student and a column a question, to a row an answer."""
+"""Turns a gradebook, which has a column for each question, into one row for each answer."""
 
 import re
 
@@ -17,7 +17,7 @@ from ednet_gym.logs.report import SUMMARY, Tally
 from ednet_gym.logs.sources import BadFile, Location
 from ednet_gym.logs.table import LogTable, Text
 
-# What stands in place of a name, in rows that are no student's.
+# These labels stand in place of a student's name in rows such as totals and answer keys.
 _STATISTIC = (
     r"totals?|sum|count|mean|averages?|avg\.?|median|mode|minimum|highest|lowest"
     r"|st(d|andard)?\.? ?dev(\.|iation)?"
@@ -34,7 +34,7 @@ _ROW_ROLES = ("student_id", "email", "login", "surname", "name", "group", "times
 def unfold(
     table: LogTable, file: Location, contents: Contents | None, options: ReadOptions, tally: Tally
 ) -> LogTable:
-    """A row for each filled cell of the students' rows, from left to right."""
+    """Return a table with a row for each filled cell of the students' rows, from left to right."""
     table, maxima = _without_summaries(table, tally)
     if "first_name" in table:
         table["student_id"] = table.text("first_name").joined(table.text("student_id"), " ")
@@ -64,7 +64,7 @@ def unfold(
 
 
 def _cells(table: LogTable) -> Text:
-    """Every question's cells, one column under another."""
+    """Return the cells of all the questions, with each column stacked under the one before."""
     names = (table.header.names[question.marks_place] for question in table.header.questions)
     return table.text(*names, lower=True)
 
@@ -122,10 +122,13 @@ def _without_unmarked_essays(table: LogTable, cells: Text, tally: Tally) -> Text
 
 
 def _without_summaries(table: LogTable, tally: Tally) -> tuple[LogTable, Array]:
-    """The students' rows, and each question's maximum, from its heading or from a row."""
+    """Drop the rows that are not students', and return each question's maximum or NaN.
+
+    A maximum comes from the question's heading, or else from a row such as Points Possible.
+    """
     header = table.header
     maxima = np.array([float(q.maximum.replace(",", ".") or "nan") for q in header.questions])
-    # A summary's label stands in the first column or the student's, with nobody's name beside it.
+    # A summary has its label in the first column or in the students' column, and no name beside it.
     names = [role for role in ("student_id", "email", "login", "first_name") if role in table]
     labels = [table.text(name) for name in (header.names[0], *names)]
     summary = f"({MAXIMA}|{_SUMMARY}):?"
@@ -150,6 +153,7 @@ def _scores(table: LogTable) -> Array:
 
 
 def _refuse_doubtful_maxima(table: LogTable, students: Text) -> None:
+    """Refuse a row of top scores under a label such as Max, which could also be a name."""
     scores = np.nan_to_num(_scores(table))
     is_top = (scores == scores.max(axis=0)).all(axis=1) & (scores.max() > 1)
     is_first = table.lines == table.lines[0]
@@ -157,12 +161,17 @@ def _refuse_doubtful_maxima(table: LogTable, students: Text) -> None:
     table.refuse(
         is_top & (students.matches(r"max\.?") | (is_first & students.matches(label))),
         students,
-        "{} may be a student, or each question's maximum. Write Maximum, or another name.",
+        "{} may be a student, or each question's maximum. If the row holds the maxima, call it "
+        "Maximum. If it is a student, add to the name so that it is clearly one.",
     )
 
 
 def _refuse_doubtful_summary(table: LogTable, students: Text) -> None:
-    """In any language: a last row of the others' means or sums, with a score that none has."""
+    """Refuse a last row that holds the means or sums of the others, whatever it is called.
+
+    A student could match the means by chance, so the row must also have a score that nobody else
+    has.
+    """
     scores = pd.DataFrame(_scores(table))
     others, last = scores.iloc[:-1], scores.iloc[-1]
     fits = [(last - row).abs().max() < 0.051 for row in (others.mean(), others.sum())]
@@ -172,7 +181,8 @@ def _refuse_doubtful_summary(table: LogTable, students: Text) -> None:
         table.refuse(
             table.lines == table.lines[-1],
             students,
-            "{} seems to sum up the rows above. Call it Total or, if a student, move it up.",
+            "{} seems to sum up the rows above. If it does, call it Total. If it is a student, "
+            "move the row up so that it is not the last.",
         )
 
 
@@ -206,7 +216,7 @@ def _holds_answers(
 
 
 def _refuse_namesakes(table: LogTable, options: ReadOptions) -> None:
-    """Two rows under one name are two attempts only if their times or numbers differ."""
+    """Refuse two rows under one name, unless a time or a number shows them to be two attempts."""
     heading, students = table.header.heading("student_id"), table.text("student_id")
     is_told = "email" in table or "login" in table or "student_id" in options.columns
     if is_name(heading) and not is_told:
@@ -221,6 +231,7 @@ def _refuse_namesakes(table: LogTable, options: ReadOptions) -> None:
 
 
 def _warn_of_other_marks(table: LogTable, cells: Text, tally: Tally) -> None:
+    """Warn about unused columns that look like questions which the catalog lacks."""
     header, usual, with_marks = table.header, ("0", "1", "", *cells.values.to_pylist()), []
     for place, text in table.unused().items():
         heading = header.headings[place]

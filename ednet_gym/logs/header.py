@@ -1,4 +1,4 @@
-"""Finding a table's header among title rows: its separator, its layout and each column's role."""
+"""Finds a table's header below any title rows, with its separator, layout and columns' roles."""
 
 import csv
 import io
@@ -37,7 +37,8 @@ MAX_TITLE_LINES = 50
 _CONTENT = re.compile(rb"[^\s,;|\"\xef\xbb\xbf]")
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _UNIT = r" ?(?:pts?\.?|points?|marks?)"
-# `Q1/4`, `Q1 (4)`, `Area /4.00`, `Area (out of 4)`, `Area - 4 marks`; not `Quiz 3/4` or `6 / 2`.
+# A heading that states its question's maximum, such as `Q1/4`, `Q1 (4)`, `Area /4.00`,
+# `Area (out of 4)` or `Area - 4 marks`. `Quiz 3/4` and `6 / 2` do not match.
 _MAXIMUM = re.compile(
     r"(?:(q[a-z]*(?<!quiz)\.? ?\d+\w?) ?[/(\[] ?"
     r"|(.+?)(?: /| ?[(\[]/ ?|[ (\[:-]+(?:out of|(?<=\()of|max[a-z.: ]*) ?))"
@@ -45,7 +46,8 @@ _MAXIMUM = re.compile(
     re.IGNORECASE,
 )
 _SLASHED_DATE = re.compile(rb"\b\d\d?/\d\d?/\d\d")
-# A count above lines of ids and of marks, or a list of marks in one cell.
+# Knowledge-tracing data sets often put a student's whole history on a few lines, or in one cell.
+# We recognize them only to say that they are not read.
 _SEQUENCES = re.compile(rb'\A(\w+,)?\d+,*\n(.*\n){1,4}?([01],)+[01],*\n|["\[]([01], ?){2,}[01]')
 SEQUENCE_REFUSAL = (
     "a format that holds a whole sequence on one line is not read. Write a row for each answer, "
@@ -55,28 +57,37 @@ SEQUENCE_REFUSAL = (
 
 @dataclass(frozen=True)
 class Question:
-    """A gradebook's column."""
+    """One question's column in a gradebook.
 
-    # The first is the one in use: a catalog's, or else its own, which is "" unless the column is
-    # headed like a question. The others are those under which a catalog may list it.
+    Attributes:
+        ids: The first is the id in use. That is the catalog's if the catalog has the question, or
+            else the column's own, which is "" unless it is headed like a question. The others are
+            ids under which a catalog might list it.
+        place: The position of the column that the question's heading is in.
+        marks_place: The position of its marks, which some exports put in another column.
+        maximum: Its full marks as the file writes them, or "".
+    """
+
     ids: tuple[str, ...]
-    place: int  # of its heading
+    place: int
     marks_place: int
     maximum: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Header:
+    """What a header line says. A *place* is a column's position, counted from 0."""
+
     layout: Layout
     headings: tuple[str, ...]
     places: Mapping[str, int]  # each role's column
     separator: str = ","
-    spaced_quotes: bool = False  # "a", "b": pyarrow would keep the quotes of "b"
+    spaced_quotes: bool = False  # as in "a", "b", where pyarrow would keep the quotes of "b"
     questions: tuple[Question, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Each column by its first role, or else by its position."""
+        """The name under which each column is parsed: its first role, or else its place."""
         roles = {place: role for role, place in reversed(list(self.places.items()))}
         return tuple(roles.get(i, str(i)) for i in range(len(self.headings)))
 
@@ -114,9 +125,10 @@ class Body:
 
 
 class HeaderFinder:
-    """Splits files at their headers.
+    """Finds each file's header, and splits the file there.
 
-    `known` holds a catalog's questions. A gradebook may have others only if it `is_open`.
+    `columns` holds the headings that the user named. `known` holds the ids of a catalog's
+    questions. `is_open` says whether a gradebook may have questions that are not among them.
     """
 
     def __init__(
@@ -131,7 +143,10 @@ class HeaderFinder:
         self._parse = lru_cache(maxsize=256)(self._parse_line)  # a download repeats one header
 
     def find_body(self, sheets: Mapping[str, bytes], wanted: str | None) -> Body | None:
-        """Of the sheet that is `wanted`, or else of the only one with a header. None if blank."""
+        """Return the rows of the `wanted` sheet, or else of the only sheet that has a header.
+
+        A text file is one sheet, named "". The result is None if the file is blank.
+        """
         if "" in sheets:
             return self._split(sheets[""])
         bodies, problems = {}, []
@@ -154,14 +169,15 @@ class HeaderFinder:
         return next(iter(bodies.values()), None)
 
     def _split(self, data: bytes) -> Body | None:
-        """The first line with all the columns that a layout needs is the header."""
+        """Split a sheet at the first line that has all the columns that its layout needs."""
         rejected: list[tuple[int, Header]] = []
         for line, start, end in _first_lines(data):
             try:
                 header, complete = self._parse(data[start:end])
             except BadFile as problem:
                 raise BadFile(problem.cause, line) from None
-            # Under a line that looks more like a header, a row may hold questions' ids by chance.
+            # A row of data can hold numbers that look like questions' ids. So it is not taken as a
+            # gradebook's header if an earlier line looked more like a header.
             if header.questions and any(
                 len(above.places) > 1 or _filled(above) > _filled(header) for _, above in rejected
             ):
@@ -182,8 +198,10 @@ class HeaderFinder:
         raise self._incomplete(header, line, data[:MAX_LINE_BYTES])
 
     def _parse_line(self, raw: bytes) -> tuple[Header, bool]:
+        """Read one line as a header, and say whether it has all the columns that it needs."""
         text = unicodedata.normalize("NFC", raw.decode("utf-8-sig", errors="replace"))
-        # Only the header is searched: below it, decimal commas and tags look like separators.
+        # The separator is the commonest one in this line, outside quotes and decimal numbers. The
+        # rows below are not searched, since their decimal commas and tags look like separators.
         separator = max(",;\t|", key=re.sub(r'"[^"]*"|(?<=\d),(?=\d+(;|$))', "", text).count)
         rows = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
         headings = tuple(" ".join(cell.split()) for cell in rows[0])
@@ -207,8 +225,10 @@ class HeaderFinder:
         return header, complete
 
     def _missing(self, header: Header) -> list[str]:
+        """Return the roles that the header needs and lacks."""
         needs = list(header.layout.needs)
-        # KT files are named after their students, whatever the tables beside them do.
+        # If the user named a column of students, every table must have it. EdNet's files are the
+        # exception, because each is named after its student.
         if self._layouts is LOG_LAYOUTS and not header.layout.is_ednet:
             needs += {"student_id"}.intersection(self._columns).difference(needs)
         waived = {role for role in ("student_id", "timestamp") if self._columns.get(role) == ""}
@@ -218,11 +238,11 @@ class HeaderFinder:
         return [role for role in needs if role not in present]
 
     def _as_gradebook(self, header: Header) -> Header:
-        """The header as it is, unless it has questions' columns."""
+        """Read the header as a gradebook's if it has columns of questions, or else leave it."""
         layout, found = question_columns(header.headings, "question_id" in header.places)
         places = assign(header.headings, layout, self._columns)
         if header.headings[:1] == ("",) and "student_id" not in (*places, *self._columns):
-            places["student_id"] = 0  # as a data frame saves its index
+            places["student_id"] = 0  # pandas saves its index in a first column with no heading
         questions = []
         for question in found:
             known = [id for id in question.ids[1:] if id in self._known]
@@ -285,24 +305,24 @@ class HeaderFinder:
 
 @lru_cache(maxsize=MAX_LINE_BYTES)
 def key_of(heading: str) -> str:
-    """What is left of a heading when letter case, spaces and punctuation are set aside."""
+    """Reduce a heading to its letters and digits in lower case, which is how we match it."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading)).lower()
 
 
 def is_name(heading: str) -> bool:
-    """Whether students go by their names, which two may share."""
+    """Whether a column of students holds their names, which two students may share."""
     return key_of(heading).endswith(("name", "student")) and key_of(heading) != "username"
 
 
 def matching(headings: Sequence[str], wanted: Heading) -> list[int]:
-    """The positions of the headings that match, with the exact spelling first."""
+    """Return the places of the headings that match. An exact spelling comes first."""
     pattern = re.compile(key_of(wanted)) if isinstance(wanted, str) else wanted
     found = [i for i, heading in enumerate(headings) if pattern.fullmatch(key_of(heading))]
     return sorted(found, key=lambda place: headings[place] != wanted)
 
 
 def assign(headings: Sequence[str], layout: Layout, columns: Mapping[str, str]) -> dict[str, int]:
-    """Each role's position: where the user's `columns` say, or else where the layout does."""
+    """Give each role a column: the one that the user named, or else the layout's first match."""
     named = named_places(headings, columns)
     places = {}
     for role, candidates in layout.roles.items():
@@ -310,11 +330,12 @@ def assign(headings: Sequence[str], layout: Layout, columns: Mapping[str, str]) 
             place
             for candidate in candidates
             for place in matching(headings, candidate)
-            # A heading that the user gave to one role plays no other, but these stay what they are.
+            # A column that the user gave to one role plays no other, except for these two.
             if role in ("part", "surname") or place not in named.values()
         ]
         if role in named or (found and columns.get(role) != ""):
             places[role] = named[role] if role in named else found[0]
+    # Some roles are useful only together with others, or in their absence.
     idle = {"user_answer"} if "correct" in places else set()
     if not {"part", "level", "propensity"} <= set(places):
         idle |= {"level", "propensity"}
@@ -330,7 +351,7 @@ def assign(headings: Sequence[str], layout: Layout, columns: Mapping[str, str]) 
 
 
 def named_places(headings: Sequence[str], columns: Mapping[str, str]) -> dict[str, int]:
-    """The positions of those of the user's `columns` that are here."""
+    """Return the place of each of the user's `columns` that is among these headings."""
     places = {}
     for role, heading in columns.items():
         if heading and heading in headings:
@@ -341,7 +362,7 @@ def named_places(headings: Sequence[str], columns: Mapping[str, str]) -> dict[st
 
 
 def _first_lines(data: bytes) -> Iterator[tuple[int, int, int]]:
-    """The number, start and end of each line that may be the header."""
+    """Yield the number, start and end of each line that could be the header."""
     start = 0
     for line in range(1, MAX_TITLE_LINES + 2):
         end = data.find(b"\n", start) + 1
@@ -357,9 +378,10 @@ def _first_lines(data: bytes) -> Iterator[tuple[int, int, int]]:
 
 
 def question_columns(headings: Sequence[str], is_long: bool) -> tuple[Layout, list[Question]]:
-    """The kind of gradebook, and each column that may be a question's.
+    """Return the kind of gradebook that these headings suggest, and its possible questions.
 
-    A header that `is_long`, with a column of questions' ids, gives way only to a quiz's export.
+    `is_long` says that the header also has a column of questions' ids. It is then a gradebook only
+    if it is clearly an export of Canvas or Google Forms.
     """
     found = []
     for place, (heading, following) in enumerate(pairwise(headings)):
@@ -388,7 +410,8 @@ def question_columns(headings: Sequence[str], is_long: bool) -> tuple[Layout, li
             twins = (f"{key}points", f"{key}score", f"{key}mark", f"points{key}")
             if not keys.keys().isdisjoint((f"{key}max", f"{key}outof", f"{key}possible")) and own:
                 raise BadFile(
-                    f"{name!r} has its maximum in a column. Head it {name} /4 or the like."
+                    f"{name!r} has its maximum in a column. Put it in the heading instead, "
+                    f"as in {name} /4."
                 )
             marks = next((keys[twin] for twin in twins if twin in keys), place)
             found.append(Question((name if own else "", heading, name), place, marks, maximum))
@@ -396,7 +419,7 @@ def question_columns(headings: Sequence[str], is_long: bool) -> tuple[Layout, li
 
 
 def _with_maxima(header: Header, above: Sequence[str]) -> Header:
-    """A row of maxima may stand above a gradebook's header."""
+    """Take the questions' maxima from a row above the header, if that row holds them."""
     if not any(re.fullmatch(f"({MAXIMA}|max):?", cell, re.IGNORECASE) for cell in above):
         return header
     maxima = {place: cell for place, cell in enumerate(above) if re.fullmatch(_NUMBER, cell)}

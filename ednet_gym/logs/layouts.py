@@ -1,6 +1,7 @@
-"""The layouts of logs and catalogs. Each only declares which heading plays which role.
+"""The formats of logs and catalogs that the reader knows.
 
-Headings match in any letter case, with or without their spaces and punctuation.
+A layout only declares which heading plays which role, such as student_id or correct. Headings match
+in any letter case, with or without their spaces and punctuation.
 """
 
 import re
@@ -13,26 +14,45 @@ Roles = dict[str, tuple[Heading, ...]]
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """One format of table.
+
+    Attributes:
+        name: What the report calls the format.
+        roles: The headings that can play each role. The first that a file has is used.
+        needs: The roles that a file must have.
+        signs: A file is in this format if it has all of these headings.
+        unless: A file is not in this format if it has any of these headings.
+        is_ednet: Whether files of this format are read by `ednet`, many at a time.
+        clock_in_ms: Whether timestamps are milliseconds. If not, their size tells their unit.
+        elapsed_unit_ms: The unit of the elapsed times, in milliseconds.
+        quotes_cells: If this is false, a quotation mark between tabs is part of the text.
+        one_answer: A student's rows that agree in all of these roles are one answer.
+        part_pattern: If a cell lists several parts, this pattern's group picks one.
+        has_kc_models: Whether several columns offer parts, as DataShop's knowledge components do.
+        marks: The format's own words for right (True), wrong (False) and no answer (None).
+        ratings: The headings under which a mark is a flashcard's rating, from 1 to 4.
+        bookkeeping: Headings that we do not use, and that are known not to name students.
+        advice: What to tell the user if the file lacks its timestamp.
+        question_pattern: In a gradebook, this matches a question's heading without its maximum.
+            Its first group is the question's id, and a catalog may use any group as the id.
+    """
+
     name: str
-    roles: Roles  # each is played by the first of its headings that is there
-    needs: tuple[str, ...] = ("question_id", "correct")  # roles
-    signs: tuple[str, ...] = ()  # the layout is told by having all of these headings,
-    unless: tuple[str, ...] = ()  # and none of these
-
+    roles: Roles
+    needs: tuple[str, ...] = ("question_id", "correct")
+    signs: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
     is_ednet: bool = False
-    clock_in_ms: bool = False  # otherwise the size of its numbers tells their unit
+    clock_in_ms: bool = False
     elapsed_unit_ms: int = 1
-    quotes_cells: bool = True  # otherwise a quotation mark between tabs is part of the text
-    one_answer: tuple[str, ...] = ()  # a student's rows that agree in these roles are one answer
-    part_pattern: str = ""  # where a cell lists several parts, its group picks one
-    has_kc_models: bool = False  # several columns offer parts, and a heading may be repeated
-    marks: Mapping[str, bool | None] = field(default_factory=dict)  # its own words; None is blank
-    ratings: tuple[str, ...] = ()  # the headings under which a mark is a flashcard's rating
-    bookkeeping: tuple[str, ...] = ()  # unused headings that are known not to name students
-    advice: str = ""  # for a file that lacks a column
-
-    # A gradebook has a column a question. This matches such a heading, as written but without its
-    # maximum, and its first group is the question's id. A catalog may use any group as the id.
+    quotes_cells: bool = True
+    one_answer: tuple[str, ...] = ()
+    part_pattern: str = ""
+    has_kc_models: bool = False
+    marks: Mapping[str, bool | None] = field(default_factory=dict)
+    ratings: tuple[str, ...] = ()
+    bookkeeping: tuple[str, ...] = ()
+    advice: str = ""
     question_pattern: str = ""
 
 
@@ -64,7 +84,7 @@ MAXIMA = (
     r"|(max(imum)?\.?|total) possible|maximum"
 )
 
-# Merged KT files usually say user_id; unnoticed, everyone would become one student.
+# People who merge KT files usually add a column user_id. Without this they would be one student.
 _KT_STUDENT: Roles = {"student_id": ("student_id", "user_id")}
 KT_ACTIONS = Layout(
     "EdNet KT2 to KT4",
@@ -127,7 +147,7 @@ _DATASHOP: Roles = {
     "question_id": ("Problem Name",),
     "step": ("Step Name",),
     "attempt": ("Problem View",),
-    # DataShop itself adds the last two models, of one component in all and of one a step.
+    # DataShop adds the last two models by itself, so any model that an author wrote comes first.
     "part": (re.compile("kc(?!category|singlekc|uniquestep).*"), "KC Single-KC", "KC Unique-step"),
     "order_id": ("Row",),
 }
@@ -271,7 +291,7 @@ LECTURES = Layout(
     "table of lectures", roles=_own_names("lecture_id", "part"), needs=("lecture_id", "part")
 )
 
-# The first whose signs fit is taken, so each list ends with one that has none.
+# A file takes the first layout whose signs it has, so each list ends with one that has no signs.
 LOG_LAYOUTS = (
     *(KT_ACTIONS, KT1, KAGGLE_RIIID, ASSISTMENTS, ASSISTMENTS_2012),
     *(DATASHOP_TRANSACTIONS, DATASHOP_STEPS, EEDI, ANKI, FSRS, ANSWER_TABLE),

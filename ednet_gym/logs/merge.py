@@ -1,4 +1,7 @@
-"""From every table's answers to students' steps: one list of students, one catalog, one order."""
+"""Joins the answers of all the tables into one list of students, one catalog and one order.
+
+Exports often overlap, so much of this file is about counting a shared answer only once.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,6 +30,8 @@ _FARTHEST_ZONE_MS = 15 * 60 * MINUTE_MS
 def merge_answers(
     files: Sequence[Answers], contents: Contents | None, options: ReadOptions, tally: Tally
 ) -> tuple[Chunk, Catalog]:
+    """Return every student's steps, and the catalog that their items refer to."""
+    # Each file numbers its own students, questions and parts. Number them across all the files.
     students, questions, parts = (
         Text.stacked([Text(each.labels[name], each.rows.pop(name).to_numpy()) for each in files])
         for name in ("student", "question", "part")
@@ -73,7 +78,7 @@ def merge_answers(
 def _check_students(
     ids: list[str], files: Sequence[Answers], options: ReadOptions, tally: Tally
 ) -> None:
-    """Refuses where one id may be several students, or several ids or files one student."""
+    """Refuse logs in which one id may be several students, or several ids may be one student."""
     is_named = "student_id" in options.columns
     _check_identities(files, is_named)
     nameless = [each.file for each in files if "student_id" not in each.header.places]
@@ -131,7 +136,7 @@ def _check_identities(files: Sequence[Answers], is_named: bool) -> None:
 
 
 def _refuse_shared_headings(files: Sequence[Answers]) -> None:
-    """Every quiz has a Q1."""
+    """Refuse gradebooks that share a heading such as Q1, which may or may not be one question."""
     numbered = [each for each in files if each.header.layout is GRADEBOOK]
     ids = Counter(question.ids[0] for each in numbered for question in each.header.questions)
     if shared := [id for id, count in ids.items() if count > 1]:
@@ -142,7 +147,7 @@ def _refuse_shared_headings(files: Sequence[Answers]) -> None:
 
 
 def _settle_minus_one(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
-    """-1 is no answer in logs that have another mark for wrong, and wrong in any others."""
+    """Take the mark -1 as no answer if its files have another mark for wrong, or else as wrong."""
     is_minus = rows["outcome"] == MINUS_ONE
     if not is_minus.any():
         return rows
@@ -154,7 +159,7 @@ def _settle_minus_one(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
 
 
 def _join_either_way(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) -> pd.DataFrame:
-    """Dates such as 3/4/2025 are good for an order if both of their readings give the same."""
+    """Join the files, and refuse if the order depends on how a date such as 3/4/2025 is read."""
     joined = _join(rows, files, tally)
     if answers := next((each for each in files if each.ambiguity), None):
         swapped = rows.assign(timestamp=rows["swapped"].fillna(rows["timestamp"]))
@@ -164,7 +169,7 @@ def _join_either_way(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally)
 
 
 def _join(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) -> pd.DataFrame:
-    """By student, with the files of each in one order, and what they share counted once."""
+    """Sort the rows by student. Put each student's files in one order, without copies."""
     is_shared = rows["file"] != rows.groupby("student")["file"].transform("first")
     is_shared = rows["student"].isin(rows["student"][is_shared])
     shared = rows[is_shared].reindex(columns=rows.columns.union(["timestamp", "rank"]))
@@ -178,13 +183,21 @@ def _join(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) -> pd.Data
 
 
 def _join_exports(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) -> pd.DataFrame:
-    """Each student by time, or else by rank, or else file after file."""
+    """Order each student's answers from several files, and drop the copies among them.
+
+    A student's answers go by their times if they all have one, or else by order_id. Failing both,
+    the files follow each other in the order given.
+    """
 
     def throughout(holds: pd.Series) -> pd.Series:
+        """Mark the rows of the students for whom this holds in every row."""
         return ~rows["student"].isin(rows["student"][~holds])
 
     def never_restarts(numbers: pd.Series) -> pd.Series:
-        """Numbers that start afresh in each file give one number to different answers."""
+        """Mark the rows of the students whose numbers run on from one file to the next.
+
+        If the numbers start again in each file, then one number stands for different answers.
+        """
         own = rows.assign(number=numbers)[throughout(numbers.notna())]
         answers = pd.util.hash_pandas_object(own[["item", "outcome"]], index=False)
         in_file = answers.groupby([own["student"], own["number"], own["file"]]).transform("sum")
@@ -192,7 +205,7 @@ def _join_exports(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) ->
         return throughout(agree.reindex(rows.index, fill_value=False))
 
     timed = throughout(rows["timestamp"].notna() & (rows["tick"] > 0))
-    # A number that is no time and never changes orders nothing.
+    # Timestamps that are plain numbers can give the order too, unless they are all the same.
     counts = rows["timestamp"].mask(timed)
     dated = timed | (never_restarts(counts) & (counts.nunique() > 1))
     ranked = never_restarts(rows["rank"])
@@ -203,6 +216,7 @@ def _join_exports(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) ->
         tick=rows["tick"].where(timed, 0),
     )
     placed = rows.assign(place=rows["place"].where(~dated, 0))[dated | ranked]
+    # Compare the files with the finest clocks first, and then bring in the coarser ones.
     for tick in np.unique(placed["tick"]):
         copies = _copies(placed[placed["tick"] <= tick], tick, files, tally)
         rows, placed = rows.drop(copies), placed.drop(copies)
@@ -211,22 +225,28 @@ def _join_exports(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) ->
 
 
 def _copies(rows: pd.DataFrame, tick: int, files: Sequence[Answers], tally: Tally) -> pd.Index:
-    """The answers on a clock of this tick that a finer or a fuller file has too."""
+    """Find the answers, in files whose clock has this tick, that another file has too.
+
+    A *slot* is one student's answers within one tick. Of equal answers in a slot, we keep those
+    from a file with a finer clock, or else from the file that has the most answers in the slot.
+    """
     times = rows["time"].to_numpy()
     if tick == DAY_MS:
         times = to_local(times)
     if tick > 1:
         times = times // tick
     slots = rows.groupby(["student", times, "place"], sort=False).ngroup()
-    sources = rows["file"].where(rows["tick"] == tick, -1)  # the finer files are one by now
+    sources = rows["file"].where(rows["tick"] == tick, -1)  # the finer files count as one
     rows = rows[["item", "outcome"]].assign(slot=slots, source=sources)
     rows["size"] = rows.groupby(["slot", "source"], sort=False)["item"].transform("size")
-    # A file may hold equal answers of its own: its second matches only another file's second.
+    # One file can have the same answer twice in a slot. The second is a copy only if another file
+    # has it twice too.
     rows["nth"] = rows.groupby(["slot", "source", "item", "outcome"], sort=False).cumcount()
     rows = rows.take(np.lexsort((-rows["size"], rows["source"] >= 0)))
     is_copy = rows.duplicated(["slot", "item", "outcome", "nth"])
     if tick == DAY_MS and is_copy.any():
-        # Overlapping exports share whole days. A quiz that is taken again shares some marks.
+        # Overlapping exports share all of a day's answers. If only some agree, the student has more
+        # likely taken the same quiz again.
         in_part = is_copy.groupby([rows["slot"], rows["source"]]).transform("nunique") > 1
         if in_part.any():
             raise EdNetError(
@@ -242,7 +262,10 @@ def _copies(rows: pd.DataFrame, tick: int, files: Sequence[Answers], tally: Tall
 
 
 def _shifted_copies(rows: pd.DataFrame, files: Sequence[Answers]) -> pd.Index:
-    """The copies that were rounded up to a second. Refuses those in another time zone."""
+    """Find copies whose times differ by under a second, because one export rounded them.
+
+    This also refuses two files that have the same answers in different time zones.
+    """
     names = ["time", "file", "outcome", "item", "student"]
     order = np.lexsort([rows[name] for name in ("time", "outcome", "item", "student")])
     gaps, to_file, *same = (np.diff(rows[name].to_numpy()[order]) for name in names)
@@ -259,7 +282,7 @@ def _shifted_copies(rows: pd.DataFrame, files: Sequence[Answers]) -> pd.Index:
 
 
 def _check_file_order(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) -> None:
-    """With nothing to order them by, files follow as given, unless one repeats another."""
+    """Check that files without times or numbers can safely be taken in the order given."""
     rows = rows[rows.groupby("student")["file"].transform("nunique") > 1]
     if rows.empty:
         return

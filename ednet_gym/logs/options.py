@@ -1,4 +1,8 @@
-"""What a user can say about how to read their files, and how a message asks for it."""
+"""The reader's options, and helpers that spell them in messages.
+
+A message names an option as the user would type it, which differs between the command line and
+Python.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,7 +22,7 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The keywords of `read_logs`, which explains each."""
+    """The keyword arguments of `read_logs`, whose docstring explains them."""
 
     columns: Mapping[str, str] = field(default_factory=dict)  # a role's heading, or "" for none
     encoding: str | None = None
@@ -61,12 +65,12 @@ class ReadOptions:
 
 
 def either(name: str) -> str:
-    """`--cells marks or --cells answers`."""
+    """Spell both choices of an option, as in `--cells marks or --cells answers`."""
     return " or ".join(option_with(name, choice) for choice in _CHOICES[name])
 
 
 def option_with(name: str, value: object) -> str:
-    """`--pass-mark 0.5` on the command line, and `pass_mark=0.5` in Python."""
+    """Spell an option with a value, as in `--pass-mark 0.5` or `pass_mark=0.5`."""
     if option(name) == name:
         return f"{name}={value!r}"
     return option(name) if value is True else f"{option(name)} {value}"

@@ -1,4 +1,7 @@
-"""One table's rows in the order answered, each answer once."""
+"""Puts one table's rows in the order answered, and finds the rows that only repeat another.
+
+A row's *rank* is its order_id.
+"""
 
 from typing import Any
 
@@ -17,7 +20,7 @@ from ednet_gym.logs.sources import BadFile
 from ednet_gym.logs.table import LogTable
 
 NEARLY_ALL = 0.8
-_FEW_FALLS = 5  # this many students, each earlier than the last, are no accident
+_FEW_FALLS = 5  # If the date falls from one student to the next this often, it is no accident.
 
 
 def read_ranks(table: LogTable) -> Array:
@@ -33,12 +36,12 @@ def read_ranks(table: LogTable) -> Array:
 
 
 def _lacks_times(students: Array, stamps: Array) -> Array:
-    """The rows of students who have a row without a time."""
+    """Mark all the rows of each student who has any row without a time."""
     return np.asarray(np.isin(students, students[np.isnan(stamps)], kind="table"))
 
 
 def has_no_place(students: Array, stamps: Array, ranks: Array) -> Array:
-    """The rows with neither time nor rank, of students whose other rows have a time."""
+    """Mark the rows with neither a time nor a rank, if their student's other rows have times."""
     rows: Array = np.isnan(stamps) & np.isnan(ranks)
     if rows.any():
         rows &= np.isin(students, students[~np.isnan(stamps)], kind="table")
@@ -48,60 +51,82 @@ def has_no_place(students: Array, stamps: Array, ranks: Array) -> Array:
 def row_order(
     table: LogTable, rows: Array, students: Array, clock: Clock, ranks: Array, options: ReadOptions
 ) -> Array:
-    """These rows by student, time and rank. Ties follow the direction of the file."""
-    # A narrow type sorts in linear time.
+    """Sort these rows by student, then by time, then by rank.
+
+    Tied rows keep the file's order, or take the opposite one if the file runs newest first.
+    """
+    # NumPy sorts a narrow integer type in linear time.
     narrow = students[rows].astype(np.min_scalar_type(students.max(initial=0)))
     as_filed = rows[np.argsort(narrow, kind="stable")]
     students, ranks = students[as_filed], ranks[as_filed]
-    is_own = np.diff(students) == 0
+    is_same_student = np.diff(students) == 0
 
-    def by(stamps: Array) -> Array:
+    def sorted_by(stamps: Array) -> Array:
         stamps = stamps[as_filed]
-        lacks_times = _lacks_times(students, stamps)  # rank alone orders such a student
-        lead = np.where(lacks_times, ranks, stamps)
-        moves = np.diff(lead)[is_own]
+        lacks_times = _lacks_times(students, stamps)  # such a student is sorted by rank alone
+        first_key = np.where(lacks_times, ranks, stamps)
+        moves = np.diff(first_key)[is_same_student]
         if not (moves <= 0).any():
             return as_filed
-        backward = (moves < 0).sum() > NEARLY_ALL * (abs(moves) > 0).sum()
-        if not (abs(moves) > 0).any():  # so the step from one student to the next tells
-            moves = np.diff(lead[np.argsort(as_filed)])
-            backward = (moves < 0).any() and not (moves > 0).any()
-            has_ties = np.diff(table.lines[as_filed])[is_own].any() and np.isnan(ranks).all()
-            if backward and has_ties and (moves < 0).sum() < _FEW_FALLS:
-                raise BadFile(
-                    "each student has one date, and the dates fall, so the rows may be newest "
-                    "first. If they are, reverse them. If they are in order as they stand, use "
-                    f"{column_option('timestamp', '')}."
-                )
+        if (abs(moves) > 0).any():
+            is_backward = (moves < 0).sum() > NEARLY_ALL * (abs(moves) > 0).sum()
+        else:
+            has_ties = np.diff(table.lines[as_filed])[is_same_student].any()
+            in_file_order = first_key[np.argsort(as_filed)]
+            is_backward = _students_run_backward(in_file_order, has_ties and np.isnan(ranks).all())
         keys = (np.nan_to_num(ranks), np.where(lacks_times, 0, stamps), students)
-        ties = np.where(backward & ~np.isnan(lead), -table.lines[as_filed], 0)
+        ties = np.where(is_backward & ~np.isnan(first_key), -table.lines[as_filed], 0)
         order = np.lexsort([key for key in (ties, *keys) if key.any()] or [students])
         if "order_id" in table and "order_id" not in options.columns and not np.isnan(ranks).any():
-            runs = np.any([np.diff(key) != 0 for key in keys], axis=0).sum()
-            if np.any([np.diff(key[order]) != 0 for key in keys], axis=0).sum() < runs:
-                heading = table.header.heading("order_id")
-                raise BadFile(
-                    f"the numbers in {heading!r} recur within a student, so they may start afresh. "
-                    "If they give the order all the same, use "
-                    f"{column_option('order_id', heading)}. If the rows are in order as they "
-                    f"stand, use {column_option('order_id', '')}."
-                )
+            _refuse_restarting_ranks(table, keys, order)
         return np.asarray(as_filed[order])
 
-    order = by(clock.stamps)
-    if clock.ambiguity and clock.swapped is not None and (order != by(clock.swapped)).any():
+    order = sorted_by(clock.stamps)
+    if clock.ambiguity and clock.swapped is not None and (order != sorted_by(clock.swapped)).any():
         raise clock.ambiguity
     return order
 
 
+def _students_run_backward(stamps: Array, it_matters: bool | np.bool_) -> bool:
+    """Whether a file runs newest first, judged by the steps from one student to the next.
+
+    That is all there is to go by when each student's rows have a single date.
+    """
+    moves = np.diff(stamps)
+    is_backward = (moves < 0).any() and not (moves > 0).any()
+    if is_backward and it_matters and (moves < 0).sum() < _FEW_FALLS:
+        raise BadFile(
+            "each student has one date, and the dates fall, so the rows may be newest first. If "
+            "they are, reverse them. If they are in order as they stand, use "
+            f"{column_option('timestamp', '')}."
+        )
+    return bool(is_backward)
+
+
+def _refuse_restarting_ranks(table: LogTable, keys: tuple[Array, ...], order: Array) -> None:
+    """Refuse if sorting would bring together equal ranks that stand apart in the file.
+
+    The numbers then probably start again, for example in each quiz.
+    """
+    runs_as_filed = np.any([np.diff(key) != 0 for key in keys], axis=0).sum()
+    runs_sorted = np.any([np.diff(key[order]) != 0 for key in keys], axis=0).sum()
+    if runs_sorted < runs_as_filed:
+        heading = table.header.heading("order_id")
+        raise BadFile(
+            f"the numbers in {heading!r} recur within a student, so they may start afresh. If they "
+            f"give the order all the same, use {column_option('order_id', heading)}. If the rows "
+            f"are in order as they stand, use {column_option('order_id', '')}."
+        )
+
+
 def _occasions(rows: pd.DataFrame) -> Any:
-    """A student's rows on one question that nothing but their place in the file orders."""
+    """Group a student's rows on one question that have the same time and rank."""
     keys = [name for name in ("student", "question", "timestamp", "rank") if name in rows]
     return rows.groupby(keys, dropna=False, sort=False)
 
 
 def further_skills(rows: pd.DataFrame) -> pd.Index:
-    """An answer may be listed once for each of its question's skills, with the same mark."""
+    """Find the further rows of answers that are listed once for each of their question's skills."""
     questions, parts = rows["question"].to_numpy(), rows["part"].to_numpy()
     a_part = np.zeros(questions.max(initial=0) + 1, dtype=parts.dtype)
     a_part[questions] = parts
@@ -112,14 +137,14 @@ def further_skills(rows: pd.DataFrame) -> pd.Index:
     rows = rows.assign(occasion=_occasions(rows).ngroup()).sort_index()
     marks = rows.groupby(["occasion", "part"])["outcome"].agg(["size", "sum"]).groupby("occasion")
     agree = (marks.nunique() == 1).all(axis="columns")[marks.size() > 1]
-    # Where marks often differ, each part has numbered its own questions from 1.
+    # If such rows often have different marks, they are different questions that share a number.
     agreed = agree.index[agree & (agree.mean() >= NEARLY_ALL)]
     is_further = rows["part"] != rows.groupby("occasion")["part"].transform("first")
     return rows.index[is_further & rows["occasion"].isin(agreed)]
 
 
 def require_first_attempts_first(rows: pd.DataFrame, table: LogTable) -> None:
-    """Where nothing orders the attempts at a question, the rows must follow their numbers."""
+    """Refuse attempts that are listed against their numbers, if nothing else orders them."""
     firsts = _occasions(rows)["attempt"].transform("first")
     if len(early := rows.index[(rows["attempt"] < firsts) & (rows["attempt"] >= 0)]):
         raise BadFile(
@@ -131,7 +156,10 @@ def require_first_attempts_first(rows: pd.DataFrame, table: LogTable) -> None:
 
 
 def repeats(rows: pd.DataFrame, tick: int) -> pd.Index:
-    """Nobody gives one answer twice in a second. Under a coarser or stopped clock they may."""
+    """Find the rows that repeat another exactly, since nobody answers twice within a second.
+
+    If the clock shows only minutes or days, or never moves, equal rows may be separate attempts.
+    """
     if not 0 < tick < MINUTE_MS:
         return rows.index[:0]
     gaps = np.where(np.diff(rows["student"]) == 0, np.diff(rows["timestamp"]), np.nan)
@@ -141,14 +169,15 @@ def repeats(rows: pd.DataFrame, tick: int) -> pd.Index:
 
 
 def answer_order(frame: pd.DataFrame) -> Array:
-    """The positions of one student's rows in the order answered, as a file of them is read."""
+    """Return the positions of one student's rows in the order answered, as in a file."""
     rows, student = np.arange(len(frame)), np.zeros(len(frame), dtype=np.int32)
     try:
         table, clock = _frame_clock(frame)
         ranks = read_ranks(table)
         if not has_no_place(student, clock.stamps, ranks).any():
             return row_order(table, rows, student, clock, ranks, ReadOptions())
-        # So `read_logs` gives a tutor's rounds: in their place, and without times.
+        # Some rows have no time. That is how `read_logs` gives an undated round, already in its
+        # place, so the order stands if the other rows agree with it.
         if (np.diff(clock.stamps[~np.isnan(clock.stamps)]) < 0).any():
             raise BadFile("some rows have no timestamp, and the others are out of order.")
     except BadFile as problem:
@@ -157,7 +186,7 @@ def answer_order(frame: pd.DataFrame) -> Array:
 
 
 def answer_times(frame: pd.DataFrame) -> Array:
-    """Each row's time in milliseconds since 1970, or NaN."""
+    """Return each row's time in milliseconds since 1970, or NaN if it has none."""
     try:
         clock = _frame_clock(frame)[1]
     except BadFile as problem:
@@ -166,6 +195,7 @@ def answer_times(frame: pd.DataFrame) -> Array:
 
 
 def _frame_clock(frame: pd.DataFrame) -> tuple[LogTable, Clock]:
+    """Find and read a data frame's times by the same rules as a file's."""
     headings = tuple(map(str, frame.columns))
     header = Header(ANSWER_TABLE, headings, assign(headings, ANSWER_TABLE, {}))
     columns = {}

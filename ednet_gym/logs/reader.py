@@ -1,5 +1,6 @@
-"""Logs to steps: files, folders and zips in any mix, read in batches."""
+"""The two ways to read logs: `read_logs` gives a data frame, and `read_steps` gives arrays."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +29,8 @@ from ednet_gym.logs.steps import Catalog, Chunk, Steps, assemble, part_labels
 from ednet_gym.logs.table import parse
 
 MAX_UNKNOWN_SHARE = 0.05
-_ENOUGH_ANSWERS = 100  # to tell a catalog spelled another way from a run of wrong answers
+# If none of this many chosen answers is in the catalog, the two must spell the choices differently.
+_ENOUGH_ANSWERS = 100
 
 
 def read_logs(
@@ -44,32 +46,39 @@ def read_logs(
     sheet: str | None = None,
     quizzes: str | None = None,
 ) -> pd.DataFrame:
-    """Read students' logs as one row a step, by student and in time order.
+    """Read students' logs into a table with a row for each answer or lecture.
+
+    The rows are sorted by student, and each student's rows are in the order answered.
 
     Args:
-        logs: Files, folders or zips of CSV or `.xlsx`: tables of answers, gradebooks, EdNet's KT1
-            to KT4 files, or exports of Moodle, Canvas, Google Forms, ASSISTments, DataShop, Eedi
-            or Kaggle's Riiid competition.
-        contents: The catalog: a table of `question_id` and `part`, or EdNet's contents folder or
-            zip. Without it, the parts are those that the logs name, or else one.
-        columns: Your files' heading for any of `student_id`, `question_id`, `correct`,
+        logs: Give one path or several. Each is a CSV or `.xlsx` file, a folder or a zip. The files
+            can be tables of answers, gradebooks, EdNet's KT1 to KT4 files, review logs of Anki or
+            FSRS, or exports of Moodle, Canvas, Google Forms, ASSISTments, DataShop, Eedi or
+            Kaggle's Riiid competition.
+        contents: This is the catalog, which says what part (topic) each question is in. It is a
+            table of `question_id` and `part`, or EdNet's contents folder or zip. Without it, the
+            parts are those that the logs name. If they name none, all questions are one part.
+        columns: This gives your files' heading for any of `student_id`, `question_id`, `correct`,
             `max_score`, `user_answer`, `part`, `timestamp`, `order_id`, `elapsed_time`, `level`
-            and `propensity`. An empty heading leaves that column out.
-        encoding: That of all the files, if it is not UTF-8.
-        pass_mark: For partial credit, the lowest score that counts as correct. Where a file
-            states each question's maximum, it is a share of that.
-        skip_bad: Go on without the files that cannot be read, and list them in the report.
-        dates: `"day-first"` or `"month-first"`, where dates such as 3/4/2025 could be either.
-        cells: `"marks"` or `"answers"`, where a gradebook's cells could be either.
-        sheet: The name of a workbook's sheet, where several could be the log.
-        quizzes: `"same"` or `"different"`, where several gradebooks have a column such as Q1.
-            If different, a question's id starts with its file's name.
+            and `propensity`. An empty heading tells the reader to ignore that column.
+        encoding: Name the files' encoding, such as `"cp1252"`, if it is not UTF-8.
+        pass_mark: If the marks are scores, this is the lowest score that counts as correct. Where
+            a file states each question's maximum, give a share of it, such as 0.5.
+        skip_bad: If this is true, files that cannot be read are skipped and listed in the report.
+        dates: Give `"day-first"` or `"month-first"` if dates such as 3/4/2025 could be either.
+        cells: Give `"marks"` or `"answers"` if a gradebook's cells could be either.
+        sheet: Name the workbook's sheet if several of them could be the log.
+        quizzes: If several gradebooks have a column such as Q1, say whether their quizzes are the
+            `"same"` or `"different"`. If they differ, each question's id starts with the name of
+            its file.
 
     Returns:
-        The columns `student_id`, `item_id`, `part` (as the catalog labels it), `correct`
-        (missing for a lecture), `elapsed_ms`, `explanations` (opened before this step),
-        `changes` (of this answer) and `timestamp`. What a log cannot show is missing. A tutor's
-        log also has `level` and `propensity`. `attrs` holds the report: `understood`, `inputs`,
+        A data frame with the columns `student_id`, `item_id`, `part`, `correct`, `elapsed_ms`,
+        `explanations`, `changes` and `timestamp`. `correct` is missing for a lecture.
+        `explanations` counts those that the student opened before this row, and `changes` counts
+        how often they changed this answer. `timestamp` is in milliseconds since 1970. A value
+        that the log cannot show is missing. The tutor's own logs also have `level` and
+        `propensity`. The frame's `attrs` hold a report, with the keys `understood`, `inputs`,
         `dropped`, `repaired` and `skipped`.
 
     Raises:
@@ -120,11 +129,11 @@ def read_steps(
     keep_timestamps: bool = False,
     **reading: Any,
 ) -> Steps:
-    """Every student's steps, as flat arrays. `reading` takes the options of `read_logs`.
+    """Read logs into flat arrays. `reading` takes the options of `read_logs`.
 
-    `contents` may also be a model's catalog, to which tables then add their new questions, in part
-    0. `batch_bytes` changes no step, and the order of `logs` matters only where no clock orders a
-    student's files.
+    `contents` may also be a model's catalog. Questions that it lacks are then added to it, in part
+    0. `batch_bytes` is how much of EdNet's files is parsed at once, and does not change the result.
+    The order of `logs` matters only if a student is in several files without times.
     """
     require_whole("batch_bytes", batch_bytes, 1)
     options = ReadOptions(**reading)
@@ -153,7 +162,10 @@ def _listed(paths: list[Path]) -> str:
 
 
 class _Reader:
-    """Goes through the inputs' files, and reads EdNet's with the same header together."""
+    """Takes each file from its bytes to its answers, and then joins the files.
+
+    The answers of EdNet's files are collected in `chunks`, and those of all others in `tables`.
+    """
 
     def __init__(
         self, paths: list[Path], contents: Contents | None, options: ReadOptions, timestamps: bool
@@ -166,7 +178,7 @@ class _Reader:
         self.tables: list[Answers] = []
 
     def read(self, batch_bytes: int, progress: Progress) -> Steps:
-        # One batch is parsed while the next is unpacked: both free the GIL.
+        # A worker parses one batch while this thread unpacks the next. Both release the GIL.
         with ThreadPoolExecutor(max_workers=1) as worker:
             pending = worker.submit(lambda: None)
             for batch in self._batches(batch_bytes, progress):
@@ -190,6 +202,7 @@ class _Reader:
         return replace(steps, report=make_report(steps, inputs, served, self.tally))
 
     def _batches(self, batch_bytes: int, progress: Progress) -> Iterator[Files]:
+        """Group EdNet's files that share a header. Any other file is a batch of its own."""
         waiting: dict[Header, list[tuple[Location, Body]]] = {}
         waiting_bytes = 0
         for file, body in self._bodies(progress):
@@ -204,6 +217,7 @@ class _Reader:
         yield from waiting.values()
 
     def _bodies(self, progress: Progress) -> Iterator[tuple[Location, Body]]:
+        """Open every file of every input, and split it at its header."""
         options, finder = self.options, self._finder(self.options)
         for path in self.paths:
             with closing(Source(path, options.encoding)) as source:
@@ -229,12 +243,14 @@ class _Reader:
         return HeaderFinder(LOG_LAYOUTS, options.columns, known, is_open)
 
     def _skip(self, file: Location, problem: BadFile) -> None:
+        """Note that a file was skipped, or refuse it unless `skip_bad` was given."""
         if not self.options.skip_bad:
             advice = [f"Also, {other.cause}" for other in self._further_problems(file, problem)]
             if self.many_files:
                 advice.append(f"To go on without such files, use {option_with('skip_bad', True)}.")
             raise problem.at(file, " ".join(advice)) from None
-        self.tally.skipped[file] = BadFile(problem.cause, problem.line)  # without the file's bytes
+        # A new error is stored because this one's traceback keeps the file's bytes alive.
+        self.tally.skipped[file] = BadFile(problem.cause, problem.line)
 
     def _further_problems(self, file: Location, problem: BadFile) -> Iterator[BadFile]:
         """Find the other options that a refused file needs, so that one message names them all.
@@ -264,7 +280,7 @@ class _Reader:
         return answers.ambiguity if self.keep_timestamps else None
 
     def _read_batch(self, batch: Files) -> None:
-        """A file gives the same steps in any batch, or alone."""
+        """Parse a batch and collect its answers. A file gives the same ones in any batch."""
         (file, body), tally = batch[0], Tally()
         try:
             table = parse([body for _, body in batch])
@@ -284,12 +300,13 @@ class _Reader:
         except BadFile as problem:
             if len(batch) == 1:
                 return self._skip(file, problem)
-            size = -(-len(batch) // 8)  # set the irregular files apart from the others
+            # Try smaller and smaller batches, until the file that is at fault stands alone.
+            size = math.ceil(len(batch) / 8)
             for start in range(0, len(batch), size):
                 self._read_batch(batch[start : start + size])
 
     def _require_named_columns(self) -> None:
-        """A heading in `columns` need not be in every file, but one that is in none is a slip."""
+        """Refuse a heading in `columns` that no file has, since it is probably mistyped."""
         headers = [*self.tally.headers, *(self.contents.headers if self.contents else ())]
         columns = self.options.columns
         found = {role for header in headers for role in named_places(header.headings, columns)}
@@ -312,6 +329,7 @@ class _Reader:
             )
 
     def _require_steps(self) -> None:
+        """Refuse logs that gave no steps, or that do not belong with the catalog."""
         tally, logs = self.tally, _listed(self.paths)
         catalog = self.contents.name if self.contents else ""
         steps = sum(len(chunk.columns["items"]) for chunk in self.chunks)

@@ -1,4 +1,4 @@
-"""Saying what was understood of the logs, and what was left out."""
+"""Reports what was understood of the logs, and what was left out."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,9 +16,9 @@ from ednet_gym.logs.sources import BadFile, Location
 from ednet_gym.logs.steps import Steps
 from ednet_gym.logs.table import Text
 
-LARGE_SHARE = 0.1  # of the answers: more than this is not left out or changed unremarked
+LARGE_SHARE = 0.1  # The user is told if more than this share of the answers is lost or changed.
 
-# Reasons are fixed phrases, since a model that is shared stores them.
+# The reasons for leaving a row out never quote the logs, because a model stores them.
 BLANK_ANSWER = "blank answer"
 UNDATED = "missing or negative timestamp"
 UNKNOWN_ITEM = "item not in the catalog"
@@ -30,13 +30,14 @@ IN_TWO_FILES = "answer that another file has too"
 PHANTOM = "phantom copy of a later row"
 SUMMARY = "row of totals"
 RESCHEDULED = "card rescheduled by hand"
+# No answer is lost for these reasons, so they never lead to a warning.
 _NO_LOSS = (REPLACED, LATER_ATTEMPT, SAME_ANSWER, IN_TWO_FILES, PHANTOM, SUMMARY, RESCHEDULED)
 
 
 class LogWarning(UserWarning):
     """The logs were read or fitted, but perhaps not as their owner meant.
 
-    `read_logs` and `build` give it when, for example, a large share of the rows was left out.
+    For example, `read_logs` and `build` give it when a large share of the rows was left out.
 
     Example:
         >>> import ednet_gym, pathlib, tempfile, warnings
@@ -52,7 +53,10 @@ class LogWarning(UserWarning):
 
 @dataclass(eq=False)
 class Tally:
-    """What did not become a step as it stood, and what the user should be told."""
+    """Collects what the user should be told while the files are read.
+
+    `dropped` and `repaired` count rows by the reason why they were left out or changed.
+    """
 
     headers: Counter[Header] = field(default_factory=Counter)  # how many files have each
     dropped: Counter[str] = field(default_factory=Counter)
@@ -61,7 +65,7 @@ class Tally:
     unknown_ids: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
     warnings: set[str] = field(default_factory=set)
-    # Chosen answers, by whether they are some question's correct answer.
+    # This counts chosen answers by whether they are the correct answer to any question at all.
     choices: Counter[bool] = field(default_factory=Counter)
     # The lowest and highest score of each file that a pass mark was applied to.
     scores: set[float] = field(default_factory=set)
@@ -109,7 +113,7 @@ def make_report(
 
 
 def shareable(report: Mapping[str, Any]) -> dict[str, Any]:
-    """A report's counts and hashes, without any file name, heading or cell of the logs."""
+    """Keep a report's counts and hashes, and drop every file name, heading and cell."""
     read = report["understood"]
     layouts = [
         {"name": layout["name"], "files": layout["files"], "columns": {}, "unused": []}
@@ -126,7 +130,7 @@ def shareable(report: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def describe(report: Mapping[str, Any]) -> list[str]:
-    """A report as lines for a person to check. Its warnings are not among them."""
+    """Write a report as lines for a person to check. Its warnings are printed elsewhere."""
     read = report["understood"]
     answers = read["steps"] - read["lectures"]
     lectures = f" and {counted(read['lectures'], 'lecture')}" if read["lectures"] else ""

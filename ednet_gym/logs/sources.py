@@ -1,4 +1,4 @@
-"""An input (a file, a folder or a zip) as a list of tables and their bytes."""
+"""Lists the tables in an input, which is a file, a folder or a zip, and reads their bytes."""
 
 import codecs
 import csv
@@ -31,7 +31,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeErro
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """A file: an input as the user gave it and, in a folder or zip, the name inside."""
+    """Where a file is. `given` is the user's path, and `member` the name in a folder or zip."""
 
     given: Path
     member: str = ""
@@ -68,7 +68,7 @@ class BadFile(Exception):
 
 
 class Source:
-    """The tables of one input. A lone file is the one member, named ""."""
+    """One input, whose files are called its *members*. A single file has one member, named ""."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self._encoding, self._is_folder = path, encoding, path.is_dir()
@@ -114,14 +114,17 @@ class Source:
             self._archive.close()
 
     def find(self, stem: str) -> str | None:
-        """The member that is a table of this name, such as questions.csv."""
+        """Return the member that is a table of this name, such as questions.csv, or None."""
         found = [name for name in self.sizes if _is_table(name) and _stem(name).lower() == stem]
         if len(found) > 1:
             raise EdNetError(f"{self.path} holds both {found[0]} and {found[1]}. Keep one.")
         return found[0] if found else None
 
     def logs(self) -> list[str]:
-        """The tables but the catalog's or, if there are none, tabbed text such as DataShop's."""
+        """Return the members that are logs, which are all the tables but the catalog's.
+
+        If there are no such tables, they are the .txt files that have tabs, as DataShop's do.
+        """
         names = [n for n in self.sizes if _stem(n).lower() not in ("questions", "lectures")]
         # A workbook beside the CSV that was saved from it holds the same answers.
         names = [n for n in names if not (n[-5:] == ".xlsx" and f"{n[:-5]}.csv" in self.sizes)]
@@ -134,7 +137,7 @@ class Source:
             return True  # so that reading it says what is wrong
 
     def _pieces(self, member: str) -> Iterator[bytes]:
-        """A member unpacked bit by bit, so that one past a limit never fills the memory."""
+        """Unpack a member piece by piece, so that one that is too large never fills the memory."""
         is_gzip = (member or self.path.name)[-3:].lower() == ".gz"
         _require_size(self.sizes[member])
         archive = self._archive
@@ -151,7 +154,7 @@ class Source:
             raise BadFile(f"it cannot be unpacked ({error}). Download or copy it again.") from error
 
     def read(self, member: str) -> dict[str, bytes]:
-        """A member's sheets by name, as UTF-8 lines. A text file is one sheet, named ""."""
+        """Return a member's sheets by name, as UTF-8 lines. A text file is one sheet, named ""."""
         is_workbook = (member or self.path.name)[-5:].lower() == ".xlsx"
         pieces = self._pieces(member)
         data = b"".join(pieces if is_workbook else _within_line_limits(pieces))
@@ -159,7 +162,8 @@ class Source:
             self._digests[member] = hashlib.sha256(data).digest()
         if is_workbook:
             return _sheets(data)
-        # What `recommend` writes says that it is UTF-8, and may be read beside an older export.
+        # A byte-order mark overrules `encoding`. `recommend` writes one, so that its rounds can be
+        # read together with an export in another encoding.
         if self._encoding and not data.startswith(codecs.BOM_UTF8):
             try:
                 data = data.decode(self._encoding).encode()
@@ -173,7 +177,7 @@ class Source:
         return {"": data if data.endswith(b"\n") else data + b"\n"}
 
     def fingerprint(self, role: str) -> dict[str, str]:
-        """The input's name and hash. A folder's hash covers the members that were read."""
+        """Return the input's name and hash. A folder's hash covers the members that were read."""
         members = (os.fsencode(name) + b"\0" + own for name, own in sorted(self._digests.items()))
         folder_hash = hashlib.sha256(b"".join(members)).hexdigest()
         sha256 = folder_hash if self._is_folder else file_hash(self.path)
@@ -181,7 +185,9 @@ class Source:
 
 
 def _within_line_limits(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    lines = open_line = 0  # the bytes since the last line end
+    """Pass the pieces on, and refuse a line that is too long or a file with too many lines."""
+    lines = 0
+    open_line = 0  # the bytes since the last line end
     for piece in pieces:
         if lines or open_line or len(piece) == MAX_LINE_BYTES:  # a short file passes any limit
             end = b"\n" if b"\n" in piece else b"\r"
@@ -191,7 +197,10 @@ def _within_line_limits(pieces: Iterator[bytes]) -> Iterator[bytes]:
                     "Check that this is a CSV file with one row a line.",
                     lines + 1,
                 )
-            open_line = len(piece) - 1 - piece.rfind(end) + (end not in piece) * open_line
+            if end in piece:
+                open_line = len(piece) - 1 - piece.rfind(end)
+            else:
+                open_line += len(piece)
             if (lines := lines + piece.count(end)) > MAX_FILE_LINES:
                 raise BadFile(f"it is over the limit of {MAX_FILE_LINES:,} lines. Split it.")
         yield piece
@@ -206,7 +215,7 @@ def _require_size(unpacked: int) -> None:
 
 
 def _sheets(workbook: bytes) -> dict[str, bytes]:
-    """Each sheet as the CSV that a spreadsheet would save, with a line a row."""
+    """Return each sheet as the CSV that a spreadsheet would save, with one line for each row."""
     import openpyxl  # slow to import
 
     try:
@@ -234,7 +243,7 @@ def _as_csv(sheet: Any) -> bytes:
 
 
 def _stem(path: str) -> str:
-    """`u1` for `KT1/u1.csv`, and for `KT1/u1.csv.gz`."""
+    """Return a file's bare name, such as `u1` for `KT1/u1.csv` or `KT1/u1.csv.gz`."""
     name = path.rpartition("/")[2]
     if name[-3:].lower() == ".gz":
         name = name[:-3]

@@ -1,4 +1,7 @@
-"""What the readers produce: a catalog of items and every student's steps, as flat arrays."""
+"""The result of reading logs: a catalog of items, and every student's steps as flat arrays.
+
+A *step* is an answered question or an opened lecture. An *item* is a question or a lecture.
+"""
 
 import re
 from collections.abc import Sequence
@@ -16,13 +19,13 @@ from ednet_gym.logs.sources import Location
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
-    """Questions and lectures. An item is an index into the arrays. Questions come first."""
+    """Every question and then every lecture. An item's number is its index in these arrays."""
 
     item_ids: Array  # str objects, as the catalog spells them
-    item_parts: Array  # int16, 1 to n_parts; 0 or -1 for an item in none
+    item_parts: Array  # int16, from 1 to n_parts. It is 0 or -1 for an item that has no part.
     is_lecture: Array  # bool
     part_names: tuple[str, ...]  # the catalog's label of part 1, part 2, ...
-    # Only readers need these: str objects, "" where an item has none.
+    # Only the reader needs these two. They hold str objects, and "" where an item has none.
     correct_answers: Array | None = None  # in lower case
     bundle_ids: Array | None = None
 
@@ -33,33 +36,32 @@ class Catalog:
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """Steps grouped by student, in time order. Students are sorted by id and have a step each."""
+    """Every student's steps, in time order. Students are sorted by id, and each has a step."""
 
     catalog: Catalog
 
-    # One value a student. Student i owns steps offsets[i] to offsets[i + 1].
+    # These have one value for each student. Student i owns steps offsets[i] to offsets[i + 1].
     student_ids: Array  # str objects
     offsets: Array  # int64, one longer than student_ids
-    has_times: Array  # bool: more than half of the answers have a time
+    has_times: Array  # bool: more than half of the answers have an elapsed time
     has_changes: Array  # bool: the log shows changed answers (KT2 and up)
     has_materials: Array  # bool: a log in the same folder shows explanations or lectures (KT3, KT4)
 
-    # One value a step.
+    # These have one value for each step.
     items: Array  # int32, into the catalog
     outcomes: Array  # int8: 0 wrong, 1 correct, 2 lecture
     elapsed_ms: Array  # float64; NaN for a lecture or an untimed answer
     explanations: Array  # int32: explanations that the student opened before this step
     changes: Array  # int16: times this answer was changed within its visit
 
-    # JSON-ready: "inputs" (each a role, name and sha256), "dropped" and "repaired" (counts by
-    # reason), "skipped" (each a file, line and cause) and "understood" (see `report.py`).
+    # What was read and what was left out, ready for JSON. `report.make_report` writes it.
     report: dict[str, Any]
 
-    # One value a step, on request only: float64 milliseconds since 1970, or NaN. Kaggle's files
-    # count from the student's first step instead.
+    # Each step's time in milliseconds since 1970, or NaN. It is kept only on request. Kaggle's
+    # files count from the student's first step instead.
     timestamps: Array | None = None
 
-    # One value a step, only where a tutor logged the part, level and propensity of every step.
+    # These have a value for each step, but only if a tutor logged them for every step.
     levels: Array | None = None  # int8, 1 to 4; the part is that of the step's item
     propensities: Array | None = None  # float64: the probability of this part and level
 
@@ -78,15 +80,15 @@ STEP_COLUMNS = {
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Some students' steps, before all students are sorted together."""
+    """The steps of some of the students. `assemble` joins the chunks into the final arrays."""
 
-    # One value a student with a step.
+    # These have one value for each student who has a step.
     student_ids: Array
     files: list[Location]
     lengths: Array
     has_times: Array
 
-    columns: dict[str, Array]  # one value a step; a column left out is all zeros
+    columns: dict[str, Array]  # one value for each step. A column that is left out is all zeros.
     has_changes: bool = False
     files_with_materials: Sequence[Location] = ()
 
@@ -94,7 +96,7 @@ class Chunk:
     def of(
         ids: Array, files: Sequence[Location], students: Array, columns: dict[str, Array]
     ) -> "Chunk":
-        """`students` is each step's index into `ids` and `files`, in ascending order."""
+        """Make a chunk. `students` holds each step's index into `ids` and `files`, sorted."""
         lengths = np.bincount(students, minlength=len(ids))
         is_lecture = columns["outcomes"] == LECTURE
         lectures, untimed = (
@@ -112,7 +114,11 @@ class Chunk:
 
 
 def assemble(chunks: Sequence[Chunk], catalog: Catalog, timestamps: bool, served: int) -> Steps:
-    """Takes the columns out of the chunks one by one, so that the steps are never held twice."""
+    """Join the chunks, with the students sorted by id.
+
+    `served` counts the steps that have a propensity. The columns are taken out of the chunks one at
+    a time, so that the steps are never held in memory twice.
+    """
     ids = np.concatenate([chunk.student_ids for chunk in chunks])
     order = np.array(sorted(range(len(ids)), key=ids.tolist().__getitem__))
     files = [file for chunk in chunks for file in chunk.files]
@@ -157,7 +163,7 @@ def assemble(chunks: Sequence[Chunk], catalog: Catalog, timestamps: bool, served
 
 
 def part_labels(catalog: Catalog) -> Array:
-    """Each item's part as the catalog labels it: whole numbers where all labels are."""
+    """Return each item's part as the catalog labels it, as numbers if all the labels are."""
     labels = np.array(["0", *catalog.part_names, "-1"], dtype=object)[catalog.item_parts]
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", name) for name in catalog.part_names):
         return labels.astype(np.int32)

@@ -1,4 +1,4 @@
-"""Parsing lines into columns, many files at once where they are regular."""
+"""Parses the lines below a header into columns. Regular files are parsed many at a time."""
 
 import csv
 import io
@@ -27,14 +27,17 @@ _BLOCK_BYTES = 2**20  # small enough for the processor's cache, and longer than 
 
 @dataclass(frozen=True, eq=False)
 class Text:
-    """A column as its distinct values and each row's index into them."""
+    """A column of text, stored as its distinct values and each row's index into them.
+
+    Logs repeat few values many times, so we work on `values` and then `spread` the results.
+    """
 
     values: Any  # pyarrow strings
     codes: Array
 
     @staticmethod
     def of(values: Any, codes: Array | None = None) -> "Text":
-        """From values that need not be distinct. Without `codes`, there is one a row."""
+        """Make a column from values that may repeat. Without `codes`, each value is one row."""
         distinct = pc.dictionary_encode(values)
         if codes is None or len(distinct.dictionary) < len(values):
             indices = distinct.indices.to_numpy()
@@ -43,7 +46,7 @@ class Text:
 
     @staticmethod
     def stacked(texts: "Sequence[Text]") -> "Text":
-        """One column under another."""
+        """Stack the columns into one, each under the one before."""
         firsts = np.cumsum([0, *(len(text.values) for text in texts)], dtype=np.int32)
         codes = [text.codes + first for text, first in zip(texts, firsts, strict=False)]
         return Text.of(pa.concat_arrays([text.values for text in texts]), np.concatenate(codes))
@@ -62,14 +65,14 @@ class Text:
         return self.spread(pc.is_in(self.values, pa.array(choices, pa.string())))
 
     def matches(self, pattern: str) -> Array:
-        """The rows whose whole cell matches, in any letter case."""
+        """Mark the rows whose whole cell matches the pattern, in any letter case."""
         return self.spread(pc.match_substring_regex(self.values, f"(?i)^(?:{pattern})$"))
 
     def all_match(self, pattern: str) -> bool:
         return bool((self.matches(pattern) | self.is_missing()).all())
 
     def spread(self, per_value: Any) -> Array:
-        """One result a row, from one a distinct value."""
+        """Turn a result for each distinct value into a result for each row."""
         return np.asarray(per_value).take(self.codes)
 
 
@@ -91,7 +94,7 @@ class LogTable:
         self.columns[name] = pa.DictionaryArray.from_arrays(text.codes, text.values)
 
     def text(self, *names: str, lower: bool = False) -> Text:
-        """A column, or several one under another, without the spaces around the values.
+        """Return a column without the spaces around its values. Several columns are stacked.
 
         A column that the table lacks is blank.
         """
@@ -116,17 +119,17 @@ class LogTable:
         return Text.of(pc.utf8_lower(values) if lower else values, column.indices.to_numpy())
 
     def assign(self, role: str, place: int) -> None:
-        """Give a role to a column that its cells, rather than its heading, show to play it."""
+        """Give a role to a column that was recognized by its cells instead of its heading."""
         self[role] = self.text(self.header.names[place])
         self.header = self.header.with_role(role, place)
 
     def unused(self) -> dict[int, Text]:
-        """The columns that play no role and hold something, by position."""
+        """Return the columns that play no role and are not empty, by their places."""
         texts = {place: self.text(self.header.names[place]) for place in self.header.unused}
         return {place: text for place, text in texts.items() if not text.is_missing().all()}
 
     def take(self, rows: Array) -> "LogTable":
-        """The other rows' values go too, and so cannot sway a reading."""
+        """Keep these rows. The other rows' distinct values go too, so that they affect nothing."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         for name, column in columns.items():
             if pa.types.is_dictionary(column.type):
@@ -139,7 +142,7 @@ class LogTable:
     def refuse(
         self, wrong: Array, text: Text, cause: str, assume: Mapping[str, Any] | None = None
     ) -> None:
-        """Raise for the first wrong row, if any. `cause` has {} for that row's value."""
+        """Refuse the first row that is marked `wrong`, if any. Its cell replaces {} in `cause`."""
         if wrong.any():
             row = int(wrong.argmax())
             cell = text.values[int(text.codes[row])].as_py()
@@ -148,7 +151,12 @@ class LogTable:
 
 
 def parse(bodies: Sequence[Body]) -> LogTable:
-    """Files with one header as a table. Only a file on its own may be irregular."""
+    """Parse files that share a header into one table.
+
+    The quickest way, with timestamps as whole numbers, is tried first, and then they are tried as
+    text. A file that is still irregular, for example because its rows differ in length, is
+    rewritten first. That works only on one file, so the caller must then split the batch.
+    """
     header, first = bodies[0].header, bodies[0].first_line
     text = b"".join(body.text for body in bodies)
     lines = np.arange(first, first + sum(body.n_lines for body in bodies), dtype=np.int32)
@@ -195,7 +203,7 @@ def _columns(text: bytes, header: Header, whole_numbers: bool) -> dict[str, Any]
 
 
 def _regularize(body: Body) -> tuple[bytes, Array]:
-    """Rewrite ragged rows and cells that span lines as one full row a line."""
+    """Rewrite a file so that each row is one full line, and return each row's original line."""
     width, separator = len(body.header.names), body.header.separator
     try:
         str(body.text, "utf-8")

@@ -178,14 +178,15 @@ def fit_curve(pairs: Pairs, prior: ReviewParameters) -> Curve:
 
     sample = _sample(pairs)
     rough_loss, rough_curvature = loss_of(sample), np.diag(precisions + pairs.n_repeats / 30)
+    tolerance = 0.005 * pairs.n_repeats / sample.n_repeats
     peaks = [
-        _minimize(rough_loss, start, rough_curvature, limits, steps=100)
+        _minimize(rough_loss, start, rough_curvature, limits, steps=100, tolerance=tolerance)
         for start in (center, _point(replace(prior, **_SECOND_START)))
     ]
     best = min(peaks, key=lambda point: rough_loss(point)[0])
     curvature = _curvature(rough_loss, best, precisions)
     if len(sample) < len(pairs):
-        best = _minimize(loss_of(pairs), best, curvature, limits, steps=10)
+        best = _minimize(loss_of(pairs), best, curvature, limits, steps=8, tolerance=0.2)
 
     shares = (1 - np.linalg.inv(curvature).diagonal() * precisions).clip(0, 1)
     is_on_limit = (np.abs(best - limits) < 0.01).any(axis=0)
@@ -227,8 +228,13 @@ def _sample(pairs: Pairs) -> Pairs:
     return pairs.select(np.sort(order[:count]))
 
 
-def _minimize(loss: Loss, start: Array, curvature: Array, limits: Array, steps: int) -> Array:
-    """Minimize within the limits. The better the guess of the `curvature`, the fewer the steps."""
+def _minimize(
+    loss: Loss, start: Array, curvature: Array, limits: Array, steps: int, tolerance: float
+) -> Array:
+    """Minimize the loss within the limits, until a step gains less than `tolerance`.
+
+    The better the guess of the loss's `curvature`, the fewer steps this takes.
+    """
     # SLSQP starts from the identity as its curvature, so search in units where that is the guess.
     units = np.linalg.cholesky(np.linalg.inv(curvature))
 
@@ -237,7 +243,7 @@ def _minimize(loss: Loss, start: Array, curvature: Array, limits: Array, steps: 
         return value, gradient @ units
 
     within = LinearConstraint(units, *(limits - start))
-    options = {"maxiter": steps, "ftol": 0.005}
+    options = {"maxiter": steps, "ftol": tolerance}
     found = minimize(
         in_units,
         np.zeros(len(start)),

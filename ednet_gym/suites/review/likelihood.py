@@ -30,10 +30,11 @@ TERMS = ("growth", "decay", "lapse", "link", "ceiling", "spread", "stability", "
 LEAST_SD = 0.1  # of the levels. The fine grid cannot show a narrower distribution.
 
 _Z, _Z_WEIGHTS = normal_nodes(7)
-_LEVELS = np.linspace(-10, 10, 11)  # from four seconds to sixty years
+# The levels run from four seconds to sixty years. With only 11, the spline's error biases `link`.
+_LEVELS = np.linspace(-10, 10, 15)
 _FINE_LEVELS = np.linspace(-10, 10, 201)
 _SPLINE = make_interp_spline(_LEVELS, np.eye(len(_LEVELS)), k=5)(_FINE_LEVELS)  # (fine, levels)
-_PAIRS_A_BLOCK = 256  # so that a block's arrays fit in the processor's cache
+_PAIRS_A_BLOCK = 192  # so that a block's arrays fit in the processor's cache
 _STUDENTS_A_BLOCK = 4096
 
 

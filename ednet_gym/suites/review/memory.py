@@ -111,11 +111,6 @@ _LIMITS = {
 }
 
 
-def recall(days: Array | float, stability: Array) -> Array:
-    """What is left of a memory after `days`. It is 0 after infinitely many: never asked."""
-    return 1 / np.sqrt(1 + days / stability)
-
-
 def normal_nodes(count: int) -> tuple[Array, Array]:
     """Gauss-Hermite nodes and weights for an average over the standard normal distribution."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(count)
