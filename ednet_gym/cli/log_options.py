@@ -16,7 +16,7 @@ from ednet_gym.core.tables import printable
 from ednet_gym.core.types import Progress
 
 if TYPE_CHECKING:
-    from ednet_gym.logs import Catalog, ReadOptions, Steps
+    from ednet_gym.logs import Catalog, LoggedSteps, ReadOptions
 
 
 def _flag(name: str, text: str, metavar: str | None = None) -> Any:
@@ -120,7 +120,7 @@ def read_steps(
     reading: "ReadOptions",
     progress: Progress,
     keep_timestamps: bool = False,
-) -> "Steps":
+) -> "LoggedSteps":
     """Read the logs, and print any warnings as plain lines."""
     from ednet_gym.logs import read_steps
 

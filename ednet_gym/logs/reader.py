@@ -25,7 +25,7 @@ from ednet_gym.logs.merge import merge_answers
 from ednet_gym.logs.options import ReadOptions, listed, option_with
 from ednet_gym.logs.report import UNKNOWN_ITEM, LogWarning, Tally, make_report
 from ednet_gym.logs.sources import BadFile, Location, Source
-from ednet_gym.logs.steps import Catalog, Chunk, Steps, assemble, part_labels
+from ednet_gym.logs.steps import Catalog, Chunk, LoggedSteps, assemble, part_labels
 from ednet_gym.logs.table import parse
 
 MAX_UNKNOWN_SHARE = 0.05
@@ -128,7 +128,7 @@ def read_steps(
     batch_bytes: int = 2**23,
     keep_timestamps: bool = False,
     **reading: Any,
-) -> Steps:
+) -> LoggedSteps:
     """Read logs into flat arrays. `reading` takes the options of `read_logs`.
 
     `contents` may also be a model's catalog. Questions that it lacks are then added to it, in part
@@ -177,7 +177,7 @@ class _Reader:
         self.chunks: list[Chunk] = []
         self.tables: list[Answers] = []
 
-    def read(self, batch_bytes: int, progress: Progress) -> Steps:
+    def read(self, batch_bytes: int, progress: Progress) -> LoggedSteps:
         # A worker parses one batch while this thread unpacks the next. Both release the GIL.
         with ThreadPoolExecutor(max_workers=1) as worker:
             pending = worker.submit(lambda: None)

@@ -13,7 +13,7 @@ from ednet_gym.core.types import Array
 from ednet_gym.logs.header import Header
 from ednet_gym.logs.options import listed
 from ednet_gym.logs.sources import BadFile, Location
-from ednet_gym.logs.steps import Steps
+from ednet_gym.logs.steps import LoggedSteps
 from ednet_gym.logs.table import Text
 
 LARGE_SHARE = 0.1  # The user is told if more than this share of the answers is lost or changed.
@@ -87,7 +87,7 @@ class Tally:
 
 
 def make_report(
-    steps: Steps, inputs: Sequence[Mapping[str, str]], served: int, tally: Tally
+    steps: LoggedSteps, inputs: Sequence[Mapping[str, str]], served: int, tally: Tally
 ) -> dict[str, Any]:
     skipped = [
         {"file": file.portable, "line": problem.line, "cause": problem.cause}

@@ -35,7 +35,7 @@ class Catalog:
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
+class LoggedSteps:
     """Every student's steps, in time order. Students are sorted by id, and each has a step."""
 
     catalog: Catalog
@@ -65,6 +65,8 @@ class Steps:
     levels: Array | None = None  # int8, 1 to 4; the part is that of the step's item
     propensities: Array | None = None  # float64: the probability of this part and level
 
+
+Steps = LoggedSteps  # Delete this once no module imports the old name.
 
 STEP_COLUMNS = {
     "items": np.int32,
@@ -113,7 +115,9 @@ class Chunk:
         )
 
 
-def assemble(chunks: Sequence[Chunk], catalog: Catalog, timestamps: bool, served: int) -> Steps:
+def assemble(
+    chunks: Sequence[Chunk], catalog: Catalog, timestamps: bool, served: int
+) -> LoggedSteps:
     """Join the chunks, with the students sorted by id.
 
     `served` counts the steps that have a propensity. The columns are taken out of the chunks one at
@@ -159,7 +163,7 @@ def assemble(chunks: Sequence[Chunk], catalog: Catalog, timestamps: bool, served
     has_times = np.concatenate([chunk.has_times for chunk in chunks])
     flags = {"has_times": has_times, "has_changes": has_changes, "has_materials": has_materials}
     columns |= {name: flag[order] for name, flag in flags.items()}
-    return Steps(catalog, ids[order], offsets, report={}, **columns)
+    return LoggedSteps(catalog, ids[order], offsets, report={}, **columns)
 
 
 def part_labels(catalog: Catalog) -> Array:

@@ -61,7 +61,7 @@ def test_epoch_seconds(read):
 
 def test_numbers_that_are_no_dates_only_give_an_order(read):
     found = read(TIMED + "a,2,1,2\na,1,0,1\na,1,0,1\n")
-    assert found.answers == "1:0 1:0 2:1" and "no dates in any usual unit" in found.notes
+    assert found.answers == "1:0 1:0 2:1" and "not dates in any usual unit" in found.notes
     assert np.isnan(found.steps.timestamps).all()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.model_folder import open_model
 from ednet_gym.core.types import Progress, no_progress
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.logs.options import either
 from ednet_gym.suites.fitting import FittedModel, Fitter, HeldOutReport
 from ednet_gym.suites.review.fit import fit_review
@@ -43,7 +43,7 @@ class ReviewFitter(Fitter):
     title = "a review model"
     needs_timestamps = True
 
-    def fit(self, steps: Steps, progress: Progress = no_progress) -> FittedModel:
+    def fit(self, steps: LoggedSteps, progress: Progress = no_progress) -> FittedModel:
         progress("Fitting the forgetting curve", 0, 1)
         pairs, catalog = _timed_pairs(steps), steps.catalog
         n_questions = int(np.count_nonzero(~catalog.is_lecture))
@@ -98,7 +98,7 @@ class ReviewFitter(Fitter):
         return lines
 
     def validate(
-        self, steps: Steps, seed: int = 0, progress: Progress = no_progress
+        self, steps: LoggedSteps, seed: int = 0, progress: Progress = no_progress
     ) -> HeldOutReport:
         """Check the fit on later reviews. The split is by time, so `seed` changes nothing."""
         progress("Validating the forgetting curve", 0, 1)
@@ -113,7 +113,7 @@ _NO_REPEATS = (
 )
 
 
-def _timed_pairs(steps: Steps) -> Pairs:
+def _timed_pairs(steps: LoggedSteps) -> Pairs:
     answered = ~steps.catalog.is_lecture[steps.items]
     if steps.timestamps is None or np.isnan(steps.timestamps[answered]).all():
         raise EdNetError(

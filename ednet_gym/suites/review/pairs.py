@@ -7,7 +7,7 @@ import numpy as np
 from ednet_gym.core.actions import CORRECT, LECTURE
 from ednet_gym.core.arrays import ranges, row_numbers
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.logs.clock import DAY_MS
 
 # The fit takes one pass for each attempt of the longest pair, so one runaway pair must not set its
@@ -41,7 +41,7 @@ class Pairs:
     days: Array
 
     @classmethod
-    def from_steps(cls, steps: Steps) -> "Pairs":
+    def from_steps(cls, steps: LoggedSteps) -> "Pairs":
         answered = steps.outcomes != LECTURE
         students, items = row_numbers(steps.offsets)[answered], steps.items[answered]
         assert steps.timestamps is not None

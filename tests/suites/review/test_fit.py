@@ -131,8 +131,7 @@ def test_the_fit_recovers_students_who_differ_however_they_were_scheduled(timing
     pairs = review_recovery.generated_pairs(EVERY_TERM, timing, 400, 60, 10)
     fit = fit_review(pairs, 60, EDNET)
     for name in TERMS:
-        # A log of this size pins the link down less well than the others.
-        within = 0.35 if name == "link" else 0.15
+        within = 0.2 if name == "link" else 0.15  # its standard error is over 10% in this log
         assert getattr(fit.parameters, name) == pytest.approx(getattr(EVERY_TERM, name), rel=within)
     assert min(fit.own_shares.values()) > 0.9
 
