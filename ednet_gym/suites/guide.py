@@ -55,7 +55,7 @@ class Advice:
         >>> import ednet_gym
         >>> advice = ednet_gym.Tutor("EdNet/Course-Original-v0").next_question([])
         >>> advice.reason
-        'Topic 2 is a new topic for this student.'
+        'Topic 1 is a new topic for this student.'
     """
 
     question_id: str | None

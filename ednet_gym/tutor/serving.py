@@ -50,7 +50,7 @@ class Tutor:
         >>> import ednet_gym
         >>> tutor = ednet_gym.Tutor("EdNet/Course-Original-v0")
         >>> tutor.next_question([("q1", False), ("q7", False), ("q9", False)]).reason
-        'This student needs help with Topic 1: 0 of 3 correct.'
+        'Topic 1 is not mastered yet: 0 of 3 correct.'
     """
 
     def __init__(

@@ -151,6 +151,12 @@ def test_an_id_sets_what_is_expected_of_a_new_student():
     assert weak < original < strong
 
 
+def test_a_new_topic_waits_for_its_turn_however_hard_it_is():
+    tutor = Tutor("EdNet/Course-Original-v0")
+    assert [advice.part for advice in tutor.next_questions([], 3)] == [1, 2, 3]
+    assert tutor.next_question([("q1", False), ("q7", False), ("q9", False)]).part == 1
+
+
 def test_a_long_course_opens_its_topics_in_order(tmp_path):
     tutor = Tutor(save(tmp_path, parameters(40)))
     assert {advice.part for advice in tutor.next_questions([], 9)} == {1, 2, 3}
