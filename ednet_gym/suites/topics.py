@@ -15,7 +15,7 @@ from ednet_gym.logs import Catalog
 # Each verdict needs a chance, in percent, and enough answers in the topic to believe it.
 HELP_BELOW, HELP_ANSWERS = 50, 3
 MASTERED_FROM, MASTERED_ANSWERS = 80, 5
-_NEW_TOPIC = 60  # a topic without an answer gets as many questions as one with this chance
+_NEW_TOPIC = 60  # a topic with too few answers gets as many questions as one with this chance
 _LEAST_DISTANCE = 5  # in percentage points, so that every topic has some claim
 
 WITHIN_REACH = 0.6  # the tutor looks for questions that offer at least this chance of success
@@ -75,9 +75,9 @@ class Topics:
         """Each topic's claim on the student's time: its distance from mastery, squared.
 
         A topic at 40% therefore gets four times as many questions as a topic at 60%. All topics
-        without an answer have the same claim, so that they are started in the course's order.
+        with too few answers to judge have the same claim, so they start in the course's order.
         """
-        percents = np.where(self.answers > 0, 100 * self.chances, _NEW_TOPIC)
+        percents = np.where(self.answers >= HELP_ANSWERS, 100 * self.chances, _NEW_TOPIC)
         return np.maximum(MASTERED_FROM - percents, _LEAST_DISTANCE) ** 2
 
     def reason(self, place: int) -> str:

@@ -161,7 +161,7 @@ def test_a_long_course_opens_its_topics_in_order(tmp_path):
     tutor = Tutor(save(tmp_path, parameters(40)))
     assert {advice.part for advice in tutor.next_questions([], 9)} == {1, 2, 3}
     history = [*mastering(2), ("p30-l1-0", False)]
-    assert {advice.part for advice in tutor.next_questions(history, 40)} == {1, 3, 4, 30}
+    assert {advice.part for advice in tutor.next_questions(history, 20)} == {1, 3, 4, 30}
     with pytest.raises(EdNetError, match="parts="):
         tutor.state([])
 
