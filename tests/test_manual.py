@@ -63,6 +63,8 @@ def manual(tmp_path_factory):
     (source / "index.md").write_text(INDEX)
     (source / "faulty.rst").write_text(FAULTY_PAGE)
     (source / "faulty.py").write_text(FAULTY_MODULE)
+    for extra in ("d3rlpy", "torch"):  # the manual must build without them
+        (source / f"{extra}.py").write_text("raise ImportError")
     # A separate process keeps Sphinx's stand-ins for torch and d3rlpy away from the other tests.
     command = [sys.executable, "-m", "sphinx", "-q", "-W", "-c", ROOT / "docs", source, site]
     subprocess.run(command, check=True, cwd=source)

@@ -25,7 +25,7 @@ _LABELS = {
     "bin_edges": "edges of each feature's bins",
     "types": "hidden types of student",
     "leaving_rate": "probability that a student leaves after a step",
-    "own_shares": "share of each parameter that comes from these logs",
+    "own_shares": "share of each parameter's uncertainty that the logs removed",
     "fingerprint": "SHA-256 of the model",
     "best_constant_action": "best action to take at every step",
     "reference_values": "expected discounted returns of the reference policies",

@@ -142,14 +142,14 @@ def _context(results: Results) -> str:
     else:
         answer += "So the students' own choices score above random ones. "
 
-    answer += f"Always asking the one best part and level is worth {number(constant)}"
+    answer += f"Always asking about one topic, at one difficulty, is worth {number(constant)}"
     if constant >= learned:
         answer += ", which is at least as much as the learned policy"
     elif random < constant:
         share = (constant - random) / (learned - random)
         answer += f", which is {percent(share)} of the way from random to the learned policy"
     return (
-        f"{answer}. Adapting to the student changes the value by "
+        f"{answer}. The learned policy's lead over it is "
         f"{_with_interval(simple['lead_over_constant'])}."
     )
 

@@ -76,7 +76,7 @@ def simple_policies(results: Results) -> Table:
         ["Policy", "Value"],
         [
             ["Random questions", interval(found["random"])],
-            ["Always the one best part and level", interval(found["constant"])],
+            ["Always the same part and level", interval(found["constant"])],
         ],
         ["The models have the starting features. Brackets hold 95% intervals."],
     )

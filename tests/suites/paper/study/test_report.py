@@ -56,7 +56,7 @@ def test_the_main_answers_come_first_and_every_section_is_linked(report):
     page = (report / "index.html").read_text(encoding="utf-8")
     first_screen = page[page.index("<h1") : page.index("<h2")]
     assert "Which features help" in first_screen and "learned policy beat" in first_screen
-    assert "at random is worth" in first_screen and "one best part and level" in first_screen
+    assert "at random is worth" in first_screen and "about one topic" in first_screen
     sections = set(re.findall(r'<h2 id="([\w-]+)"', page))
     assert len(sections) == 10 and sections <= set(re.findall(r'href="#([\w-]+)"', page))
     assert set(re.findall(r'href="#([\w-]+)"', page)) <= set(re.findall(r'id="([\w-]+)"', page))
