@@ -49,7 +49,8 @@ class Dataset(Spaces):
         episodes: The number of each step's episode, from 0.
         steps: The number of each step within its episode, from 0.
         actions: The action that was taken.
-        outcomes: It is 0 for a wrong answer, 1 for a correct one and 2 for a lecture.
+        outcomes: It is 0 for a wrong answer, 1 for a correct one and 2 for a lecture. With the
+            option `unavailable="penalize"`, it is 3 for an unavailable action.
         rewards: The reward that the step paid.
         terminated: It is True for the last step of an episode that reached its end.
         truncated: It is True for the last step of an episode that was cut off.

@@ -88,9 +88,9 @@ class EdNetVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         All members share one random stream. A list of seeds is combined into one seed for it.
         """
         mask = self._reset_mask(options or {})
-        if seed is None or isinstance(seed, Integral):
+        if seed is None or isinstance(seed, int | Integral):
             super().reset(seed=None if seed is None else int(seed))
-        elif np.shape(seed) != (self.num_envs,):
+        elif np.asarray(seed).shape != (self.num_envs,):
             raise EdNetError(
                 f"seed must be one number, or a list of {self.num_envs} with one for each "
                 f"environment, not {seed!r:.100}."
