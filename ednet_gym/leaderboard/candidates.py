@@ -220,7 +220,7 @@ def _as_given(task: Task, policies: list[Candidate]) -> Iterator[Any]:
 
 
 def _named_arrays(task: str, policies: list[Candidate]) -> dict[str, Array]:
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for number, policy in enumerate(policies):
         if isinstance(policy, Network):
             arrays |= {f"{task}_{number}.{part}": a for part, a in policy._asdict().items()}
