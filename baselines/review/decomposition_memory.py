@@ -31,7 +31,7 @@ def train(
     steps: int = 2000,
     hidden: tuple[int, ...] = (32, 16),
     learning_rate: float = 0.01,
-    weight_decay: float = 0.3,
+    weight_decay: float = 0.03,
     batch_size: int = 360,
     bonus: float = 0.5,
 ) -> Iterator[tuple[int, object]]:
