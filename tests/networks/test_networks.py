@@ -124,7 +124,7 @@ def test_an_exported_policy_takes_any_number_of_rows(data, tmp_path):
 def test_a_learner_is_scored_only_on_the_syllabus_that_it_learned(train, data):
     learner = train(DQNConfig(encoder_factory=QuestionEncoderFactory([4])), data, 0, steps=3)
     assert normalized_score(learner, data) == normalized_score(learner, "review-cram-v0", 100)
-    with pytest.raises(EdNetError, match="trained on syllabus 100, .* on syllabus 0"):
+    with pytest.raises(EdNetError, match=r"trained on syllabus 100, .* on syllabus 0"):
         normalized_score(learner, data.task, seed=0)
 
 

@@ -86,7 +86,7 @@ REVIEW_LOGGERS = (
     _logger(
         "narrow",
         "gain",
-        about="100 episodes of Leitner's schedule at 8 days, with 10% random questions",
+        about="a small log of Leitner's schedule at 8 days, with 10% random questions",
         policy=Softened("leitner", 0.1),
         stream=31,
         episodes=100,
@@ -118,7 +118,7 @@ REVIEW_LOGGERS = (
     _logger(
         "trial",
         "pre-post",
-        about="a randomized trial, with 10,000 episodes of uniformly random questions",
+        about="a large randomized trial of uniformly random questions",
         policy=_UNIFORM,
         stream=32,
         episodes=10_000,
