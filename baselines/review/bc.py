@@ -21,8 +21,8 @@ def train(
     seed: int,
     steps: int = 1200,
     hidden: tuple[int, ...] = (32, 16),
-    learning_rate: float = 0.03,
-    weight_decay: float = 0.0,
+    learning_rate: float = 0.003,
+    weight_decay: float = 0.01,
     batch_size: int = 64,
 ) -> Iterator[tuple[int, object]]:
     torch.manual_seed(seed)

@@ -30,7 +30,7 @@ def train(
     hidden: tuple[int, ...] = (32, 16),
     learning_rate: float = 0.01,
     batch_size: int = 64,
-    gamma: float = 0.9,
+    gamma: float = 0.5,
     target_update_interval: int = 20,
     inverse_temperature: float = 10.0,
 ) -> Iterator[tuple[int, object]]:

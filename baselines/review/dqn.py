@@ -17,9 +17,9 @@ def train(
     seed: int,
     steps: int = 1500,
     hidden: tuple[int, ...] = (32, 16),
-    learning_rate: float = 0.01,
+    learning_rate: float = 0.003,
     batch_size: int = 64,
-    gamma: float = 0.6,
+    gamma: float = 0.5,
     target_update_interval: int = 20,
 ) -> Iterator[tuple[int, object]]:
     config = DQNConfig(

@@ -19,9 +19,9 @@ def train(
     hidden: tuple[int, ...] = (256, 64),
     learning_rate: float = 0.003,
     batch_size: int = 64,
-    gamma: float = 0.5,
+    gamma: float = 1.0,
     target_update_interval: int = 20,
-    alpha: float = 1.0,
+    alpha: float = 3.0,
 ) -> Iterator[tuple[int, object]]:
     config = DiscreteCQLConfig(
         encoder_factory=VectorEncoderFactory(list(hidden)),

@@ -81,6 +81,9 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
         questions, columns = self.shape
         if not torch.jit.is_tracing():  # an exported network cannot run these checks
             self._check_shapes(observations, actions)
+            most = max(1, _ROWS_AT_ONCE // questions)
+            if actions is None and len(observations) > most and not torch.is_grad_enabled():
+                return torch.cat([self(part) for part in observations.split(most)])
         # The layout is (inputs, batch, questions), which is faster when there are so few inputs.
         rows = observations.reshape(-1, questions, columns).permute(2, 0, 1).contiguous()
         means, embeddings = rows.mean(dim=2, keepdim=True), self.embeddings.T[:, None]
@@ -128,10 +131,8 @@ class QuestionNetwork(torch.nn.Module):  # type: ignore[misc]
         return self._scores(observations).softmax(dim=1).cpu().numpy()
 
     def _scores(self, observations: Array) -> torch.Tensor:
-        inputs = torch.tensor(observations).to(self.embeddings)
         with torch.no_grad():
-            parts = inputs.split(max(1, _ROWS_AT_ONCE // self.shape[0]))
-            return torch.cat([self(part) for part in parts])
+            return self(torch.tensor(observations).to(self.embeddings))
 
     def _check_shapes(self, observations: torch.Tensor, actions: torch.Tensor | None) -> None:
         questions, columns = self.shape
