@@ -158,7 +158,7 @@ def rollouts_coverage() -> Table:
                 truth, policy = policy_value(mdp, policy, horizon=60), mdp.array_policy(policy)
             run = partial(monte_carlo, mdp, policy, horizon=60)
             for rollouts in (10, 100):
-                results = [run(rollouts=rollouts, seed=seed) for seed in TRIAL_SEEDS]
+                results = [run(rollouts=rollouts, seed=seed) for seed in TRIAL_SEEDS[:100]]
                 found.append(covered([(one.low, one.high) for one in results], truth))
         rows.append(coverage_row(name, found))
     return Table("Monte Carlo's 95% intervals, of 10 and 100 rollouts", COVERAGE_COLUMNS, rows)
