@@ -78,6 +78,8 @@ def read_answers(
     tally.headers[table.header] += 1
     students, questions = (cells.plain_ids(table.text(r)) for r in ("student_id", "question_id"))
     table.refuse(students.among(""), students, "the row has no student_id. Fill it in.")
+    for ids in (students, questions):
+        cells.refuse_rounded_ids(table, ids)
     clock, ranks, parts = read_clock(table, options), order.read_ranks(table), read_parts(table)
     tally.notes.add(clock.note)
 
@@ -140,7 +142,7 @@ def _rows_of_answers(
     has_none = questions.among("")
     is_empty = has_none & table.text("correct" if "correct" in table else "user_answer").among("")
     nameless = table.text("student_id").among("")
-    if "student_id" in table:
+    if "student_id" in table or table.header.has_ratings:
         has_none |= nameless & questions.among("total", "totals", "grand total")
     if "step" in table:
         has_none |= table.text("step").among("")

@@ -108,10 +108,11 @@ def read_marks(table: LogTable, pass_mark: float | None, tally: Tally) -> Array:
     meanings = np.array([*(BLANK if word is None else word for word in words.values()), np.nan])
     said = meanings[pc.index_in(cells, pa.array(list(words))).fill_null(-1)]
     scores, maxima = (parse_numbers(table, Text(x, text.codes), subject) for x in (cells, most))
+    advice = "Write 1 or 0, true or false, or correct or incorrect."
+    if table.header.has_ratings:
+        advice = "Write a rating from 1 (Again) to 4 (Easy)."
     table.refuse(
-        text.spread(np.isnan(said) & np.isnan(scores)),
-        text,
-        subject + " is {}. Write 1 or 0, true or false, or correct or incorrect.",
+        text.spread(np.isnan(said) & np.isnan(scores)), text, subject + " is {}. " + advice
     )
     if table.header.has_ratings and pass_mark is None:
         table.refuse(
@@ -235,6 +236,16 @@ def plain_ids(text: Text) -> Text:
     values = _without_marks(text.values)
     whole = _without_decimals(values)
     return Text.of(whole if _matches(whole, r"^(-?\d+)?$").all() else values, text.codes)
+
+
+def refuse_rounded_ids(table: LogTable, ids: Text) -> None:
+    """Refuse long ids that a spreadsheet saved as 1.71168E+12, since different ones would merge."""
+    table.refuse(
+        ids.matches(r"\d([.,]\d{1,9})?e\+[1-9]\d"),
+        ids,
+        "the id {} was rounded by a spreadsheet, so different ids may have become one. Export the "
+        "original again, with the column formatted as text.",
+    )
 
 
 def _loosened(values: Any) -> Any:

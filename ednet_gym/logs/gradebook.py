@@ -103,8 +103,8 @@ def _without_unmarked_essays(table: LogTable, cells: Text, tally: Tally) -> Text
 
     # A zero in a row without extra ones is a wrong answer, so its question is not an essay.
     suspects = zeros & ~zeros[:, extra == 0].any(axis=1, keepdims=True)
-    certain_essays = suspects[:, suspects.sum(axis=0) == extra].any(axis=1)
-    never_scored = points.matches(f"{_ZERO}|").reshape(shape).all(axis=1)
+    certain_essays = np.asarray(suspects[:, suspects.sum(axis=0) == extra].any(axis=1))
+    never_scored = np.asarray(points.matches(f"{_ZERO}|").reshape(shape).all(axis=1))
     for is_essay in (certain_essays, never_scored):
         unmarked = zeros & is_essay[:, None]
         if (unmarked.sum(axis=0) == extra).all():

@@ -45,6 +45,21 @@ def test_a_rating_on_another_scale_is_refused(read):
         read(f"{FSRS}\n7,5,1780000000000\n", contents=None)
 
 
+def test_a_row_of_totals_is_not_a_card(read):
+    found = read(f"{FSRS}\n7,1,1780000000000\n8,3,1780000001000\nTotal,4,\n", contents=None)
+    assert found.answers == "7:0 8:1"
+
+
+def test_a_cell_that_is_not_a_rating_asks_for_one(read):
+    with pytest.raises(EdNetError, match="Write a rating from 1"):
+        read(f"{FSRS}\n7,about 1,1780000000000\n", contents=None)
+
+
+def test_card_ids_that_a_spreadsheet_rounded_are_refused(read):
+    with pytest.raises(EdNetError, match=r"line 2: the id '1\.71168E\+12' was rounded"):
+        read(f"{FSRS}\n1.71168E+12,3,2026-05-04T08:00:00+00:00\n", contents=None)
+
+
 def test_a_pass_mark_is_judged_by_all_files_together(read):
     strong, weak = SCORES + "a,1,80\na,2,90\n", SCORES + "b,1,20\n"
     assert read(strong, weak, pass_mark=50).answers == "1:1 2:1 1:0"
