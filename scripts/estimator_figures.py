@@ -206,7 +206,8 @@ def tuned_policies(folder: Path) -> pd.DataFrame:
     runs = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv"))), ignore_index=True)
     settings = runs.groupby(["agent", "task"]).cumcount().astype(str)
     runs["file"] = runs["agent"] + "_" + settings + "_" + runs["task"] + "_100.pkl"
-    runs, policies = runs[[(folder / file).exists() for file in runs["file"]]], {}
+    runs = runs[[(folder / file).exists() for file in runs["file"]]]
+    policies: dict[str, Any] = {}
     for name, grid in runs.groupby("agent"):
         # A pickle refers to the functions in its agent's file, so that file is loaded first.
         agent = find_agent(name, find_suite("review"))
