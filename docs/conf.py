@@ -2,7 +2,8 @@
 
 import os
 import re
-from functools import cache
+from functools import cache, cached_property
+from types import FunctionType
 from typing import Any
 
 from pygments.lexers import TextLexer
@@ -40,6 +41,15 @@ napoleon_use_ivar = True
 
 REPOSITORY = os.environ.get("EDNET_GYM_REPOSITORY", "").rstrip("/")
 MODULES = (ednet_gym, ednet_gym.networks, ednet_gym.ope, ednet_gym.tabular)
+# The reference shows a class's documented members, unless their names begin with an underscore.
+# A model also has the methods that every simulator must have, so we list the ones for users.
+MODEL_MEMBERS = {
+    "Course": [],
+    "MDP": ["from_dataset"],
+    "Review": ["schedule", "probabilities", "expected_gains"],
+}
+# Users construct these classes themselves. They get objects of the others from functions.
+CONSTRUCTED_BY_USERS = {"Estimate", "QuestionEncoderFactory", "QuestionNetwork", "Tutor"}
 
 
 def _ids() -> str:
@@ -67,6 +77,19 @@ def _public_names() -> dict[str, Any]:
     return found
 
 
+def _members(cls: type) -> list[str]:
+    """List the methods and properties of a class that have an entry in the reference."""
+    if cls.__name__ in MODEL_MEMBERS:
+        return MODEL_MEMBERS[cls.__name__]
+    return [
+        name
+        for name, member in vars(cls).items()
+        if not name.startswith("_")
+        and isinstance(member, FunctionType | property | cached_property)
+        and member.__doc__
+    ]
+
+
 def _reference() -> str:
     """Write the entries of reference.md."""
     text = ""
@@ -76,7 +99,9 @@ def _reference() -> str:
             if path.rpartition(".")[0] != module.__name__:
                 continue
             if isinstance(thing, type):
-                directives.append(f"autoclass:: {path}\n   :members:")
+                members = ", ".join(_members(thing))
+                options = f"\n   :members: {members}" if members else ""
+                directives.append(f"autoclass:: {path}{options}")
             else:
                 directives.append(f"autofunction:: {path}")
         text += f"\n## {module.__name__}\n"
@@ -98,21 +123,12 @@ def _complete(app: Any, page: str, source: list[str]) -> None:
     source[0] = re.sub(r"\[([^\]]+)\]\(\.\./([^)]+)\)", _outside_link, source[0]) + generated()
 
 
-def _is_for_users(member: Any) -> bool:
-    """A method is for users if its docstring says what it takes or gives."""
-    return bool(re.search(r"Args:|Returns:", getattr(member, "__doc__", None) or ""))
-
-
-def _skip(app: Any, what: str, name: str, member: Any, skip: bool, options: Any) -> bool | None:
-    return None if _is_for_users(member) else True
-
-
 def _signature(
     app: Any, what: str, name: str, thing: Any, options: Any, shown: str | None, returns: Any
 ) -> tuple[str, None] | None:
     """Show a default that has no printable value as "...", and hide internal constructors."""
     if what == "class" and not issubclass(thing, Exception):
-        if "Args:" not in (thing.__doc__ or ""):  # users do not construct this class
+        if thing.__name__ not in CONSTRUCTED_BY_USERS:
             return "", None
         # Autodoc would show the arguments of `__new__`, which a mocked base class defines.
         arguments = signature(thing.__init__, bound_method=True)
@@ -126,7 +142,7 @@ def _link_targets() -> set[str]:
     paths = set(_public_names())
     for path, thing in _public_names().items():
         if isinstance(thing, type):
-            paths |= {f"{path}.{name}" for name, one in vars(thing).items() if _is_for_users(one)}
+            paths |= {f"{path}.{name}" for name in _members(thing)}
     return paths
 
 
@@ -148,6 +164,5 @@ def _link_names(app: Any, what: str, name: str, thing: Any, options: Any, lines:
 def setup(app: Any) -> None:
     app.add_lexer("csv", TextLexer)
     app.connect("source-read", _complete)
-    app.connect("autodoc-skip-member", _skip)
     app.connect("autodoc-process-signature", _signature)
     app.connect("autodoc-process-docstring", _link_names, priority=600)  # after Napoleon

@@ -7,9 +7,9 @@ from scope_rl.ope import discrete
 
 from ednet_gym import load_dataset, load_mdp, ope, policy_iteration
 from ednet_gym.core.policies import softened
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.ope.evaluation import Evaluation
 from ednet_gym.ope.fitted_q import FittedQ
+from ednet_gym.user_policies import policy_table
 
 HORIZON = 8
 TOLERANCE = 1e-6  # SCOPE-RL adds 1e-10 to the mean weight

@@ -19,9 +19,9 @@ from scipy.sparse.linalg import splu
 from ednet_gym import load_mdp, policy_iteration, policy_value
 from ednet_gym.core.policies import softened
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.tabular.process import pair_weights
 from ednet_gym.tabular.solver import slow_groups, solve
+from ednet_gym.user_policies import policy_table
 from perf.timing import medians, report, seconds
 
 GAMMA = 0.99

@@ -55,7 +55,9 @@ def vector_rate(env_id: str, masked: bool = True) -> Callable[[], float]:
 
 def startup_time(module: str, env_id: str, step: bool = False) -> Callable[[], float]:
     code = f"import gymnasium, {module}; env = gymnasium.make({env_id!r}); env.reset(seed=0)"
-    command = [sys.executable, "-c", code + "; env.step(1)" * step]
+    if step:
+        code += "; env.step(1)"
+    command = [sys.executable, "-c", code]
     return partial(seconds, partial(subprocess.run, command, check=True, capture_output=True))
 
 

@@ -15,9 +15,9 @@ import numpy as np
 from ednet_gym.core.files import write_files
 from ednet_gym.core.formats import pack_arrays
 from ednet_gym.core.model_folder import open_model
-from ednet_gym.core.registry import find_source
+from ednet_gym.core.suite import find_source
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Steps, read_steps
+from ednet_gym.logs import LoggedSteps, read_steps
 from ednet_gym.suites.course.fit.abilities import fit_abilities
 from ednet_gym.suites.course.fit.fitter import CourseFitter
 from ednet_gym.suites.course.parameters import Parameters
@@ -40,7 +40,7 @@ def bundle_course(logs: Path, contents: Path) -> None:
     write_files({abilities_beside(frozen): pack_arrays(bundled_abilities(steps))})
 
 
-def bundled_abilities(steps: Steps) -> dict[str, Array]:
+def bundled_abilities(steps: LoggedSteps) -> dict[str, Array]:
     """Fit the tutor's model at the bundled levels. Half precision keeps the file small."""
     bank = QuestionBank(BUNDLED)
     if not np.array_equal(steps.catalog.item_ids, bank.catalog.item_ids):

@@ -98,7 +98,7 @@ def chosen_inputs(data: Dataset) -> Array:
     """For each logged step, the row of the question that was asked, with the memory's inputs."""
     memory, rewards, inputs = RewardMemory(data.n_episodes), np.zeros(data.n_episodes), []
     for rows in np.arange(len(data)).reshape(data.n_episodes, -1).T:
-        seen = memory.inputs(data.observe(rows, "questions"), rewards)
+        seen = memory.inputs(data._observe(rows, "questions"), rewards)
         inputs.append(seen[np.arange(len(rows)), data.actions[rows]])
         rewards = data.rewards[rows]
     return np.stack(inputs, axis=1).reshape(len(data), -1)

@@ -34,9 +34,9 @@ from ednet_gym.core.policies import FunctionPolicy, Policy, UniformPolicy, rando
 from ednet_gym.core.registry import find_suite, find_task
 from ednet_gym.core.tables import Table, interval, number, percent
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.scoring.scores import score_policy
 from ednet_gym.scoring.statistics import mean_interval
+from ednet_gym.user_policies import as_policy
 
 ENVIRONMENT, EPISODES, SEEDS = "EdNet/Course-Original-v0", 10_000, range(100, 105)
 ESTIMATORS, LEVELS = ("fqe", "sfqe", "mis", "gfqe", "hybrid"), (2, 4)

@@ -18,7 +18,6 @@ import ednet_gym
 from ednet_gym.core.figures import panels, png
 from ednet_gym.core.rollouts import roll_out
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.logs import read_steps
 from ednet_gym.suites.review.fit import with_logits
 from ednet_gym.suites.review.fitter import bundled_parameters
@@ -26,6 +25,7 @@ from ednet_gym.suites.review.likelihood import predict
 from ednet_gym.suites.review.pairs import Pairs
 from ednet_gym.suites.review.schedules import in_turn
 from ednet_gym.suites.review.validation import by_gap
+from ednet_gym.user_policies import as_policy
 
 DOCS = Path(__file__).parent.parent / "docs"
 ENVIRONMENT, TASK = "EdNet/Review-Original-v0", "review-random-v0"

@@ -18,7 +18,7 @@ import ednet_gym
 from ednet_gym.core.actions import LECTURE
 from ednet_gym.core.arrays import offsets_of, ranges
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Steps, read_steps
+from ednet_gym.logs import LoggedSteps, read_steps
 from ednet_gym.suites.course.fit.fitter import CourseFitter
 from ednet_gym.suites.course.fit.histories import MAX_ANSWERS
 from ednet_gym.suites.metrics import auc, folds_of
@@ -35,7 +35,7 @@ _FIRST_ANSWER = datetime(2027, 4, 1, 9)
 TODAY, EXAM = "2027-05-01", "2027-06-01"
 
 
-def held_out_predictions(steps: Steps, folder: Path, every: int = 1) -> tuple[Array, Array]:
+def held_out_predictions(steps: LoggedSteps, folder: Path, every: int = 1) -> tuple[Array, Array]:
     """Fit half of the students, and predict the others' answers, each from their earlier ones."""
     is_fitted = folds_of(len(steps.student_ids), 2) == 0
     CourseFitter(onboarding=True).build(_of_students(steps, is_fitted), folder)
@@ -58,7 +58,7 @@ def quartiles(predicted: Array, real: Array) -> list[tuple[float, float]]:
     return [(predicted[group].mean(), real[group].mean()) for group in groups]
 
 
-def _of_students(steps: Steps, chosen: Array) -> Steps:
+def _of_students(steps: LoggedSteps, chosen: Array) -> LoggedSteps:
     lengths = np.diff(steps.offsets)[chosen]
     rows = ranges(steps.offsets[:-1][chosen], lengths)
     by_student = ("student_ids", "has_times", "has_changes", "has_materials")

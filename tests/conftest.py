@@ -8,7 +8,8 @@ import pytest
 from hypothesis import settings
 
 from ednet_gym.cli import main
-from ednet_gym.core.registry import SUITES, register_suite
+from ednet_gym.core.registry import register_suite
+from ednet_gym.core.suite import SUITES
 from ednet_gym.logs import read_steps
 from ednet_gym.suites.paper.fit.fitter import PaperFitter
 from tests.helpers import write_course

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ednet_gym.logs.steps import Catalog, Steps
+from ednet_gym.logs.steps import Catalog, LoggedSteps
 from ednet_gym.suites.paper.fit.encoding import TransitionCounts
 from ednet_gym.suites.paper.fit.estimators import fit_counts
 from ednet_gym.suites.paper.tables import RewardTable
@@ -42,7 +42,7 @@ def make_steps(students, parts, lectures=()):
     )
     rows = np.array([(*row, *(1000, 0, 0)[len(row) - 2 :]) for log in students for row in log])
     everyone = np.ones(len(students), dtype=bool)
-    return Steps(
+    return LoggedSteps(
         catalog=catalog,
         student_ids=np.array([f"s{n:04}" for n in range(len(students))], dtype=object),
         offsets=np.cumsum([0, *map(len, students)]),

@@ -59,7 +59,7 @@ def test_the_second_releases_datasets(name, steps, fingerprint, paid, model, tmp
     data.save(tmp_path / "again.npz")
     for one in (data, load_dataset(tmp_path / "again.npz")):
         assert (len(one), one.fingerprint[:16], one.rewards.sum()) == (steps, fingerprint, paid)
-        assert one.source_model("This test") is load_mdp(model)
+        assert one._source_model("This test") is load_mdp(model)
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,12 @@ import numpy as np
 
 from ednet_gym.core.model_folder import save_folder
 from ednet_gym.core.policies import FunctionPolicy, Policy, UniformPolicy
+from ednet_gym.core.relabelling import Shuffled
 from ednet_gym.core.sampling import random_indices, uniforms
-from ednet_gym.core.simulator import Simulator, Step
+from ednet_gym.core.simulator import Simulator
 from ednet_gym.core.spaces import Spaces
-from ednet_gym.core.suite import GROUPS, Environment, Shuffled, Suite, Task
+from ednet_gym.core.step import Step
+from ednet_gym.core.suite import GROUPS, Environment, Suite, Task
 from ednet_gym.datasets.collecting import SimulatedLogger
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.scoring.replay import ReplayScorer
@@ -62,16 +64,16 @@ class Toy(ToySpaces, Simulator):
 
 
 class ToyDataset(ToySpaces, Dataset):
-    kind = "toy"
+    _kind = "toy"
 
     @classmethod
-    def own_fields(cls, model, lengths, recorded):
+    def _own_fields(cls, model, lengths, recorded):
         return {}
 
-    def observe(self, rows, kind, after=False):
+    def _observe(self, rows, kind, after=False):
         changes = np.eye(3)[self.actions] * (2 * self.outcomes - 1)[:, None]
         totals = np.vstack([np.zeros(3), changes.cumsum(axis=0)])
-        return (totals[rows + after] - totals[self.offsets[self.episodes[rows]]]).astype("f4")
+        return (totals[rows + after] - totals[self._offsets[self.episodes[rows]]]).astype("f4")
 
 
 class Informed(Policy):

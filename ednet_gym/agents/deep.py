@@ -9,9 +9,9 @@ import numpy as np
 
 from ednet_gym.core.errors import EdNetError, import_extra, require_whole
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import remember_syllabus
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.datasets.states import TabularDataset
+from ednet_gym.user_policies import remember_syllabus
 
 
 def train_d3rlpy(config: Any, data: Dataset, seed: int, steps: int) -> Any:
@@ -174,7 +174,7 @@ class _Batches:
         self._data, self._scaler = data, learner.observation_scaler
         self.observation_shape = data.observation_space(data.flat_observation).shape
         self._rewards = self._scaled(data.rewards[:, None], learner.reward_scaler)
-        next_actions = np.where(data.last, 0, np.roll(data.actions, -1))
+        next_actions = np.where(data._last, 0, np.roll(data.actions, -1))
         self._actions, self._next_actions, self._terminals = (
             column[:, None].astype(np.float32)
             for column in (data.actions, next_actions, data.terminated)

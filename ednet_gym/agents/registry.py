@@ -18,8 +18,7 @@ from typing import Any
 import cloudpickle
 
 from ednet_gym.core.errors import EdNetError, id_or_path, missing_extra
-from ednet_gym.core.registry import SUITES
-from ednet_gym.core.suite import Suite
+from ednet_gym.core.suite import SUITES, Suite
 from ednet_gym.core.types import StrPath
 
 UNDECLARED = "not declared"

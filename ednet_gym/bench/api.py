@@ -247,7 +247,7 @@ def _place(
     suite = tasks[0].suite
     is_whole_suite = tuple(tasks) == suite.tasks and seeds == suite.seeds
     is_usual_size = all(row.episodes in (None, task.logger.episodes) for task in tasks)
-    is_accepted = not row.reference and (suite.board_takes_traces or not row.estimated)
+    is_accepted = not row.reference and (suite.entry_limits.takes_traces or not row.estimated)
     if row.aggregate and is_whole_suite and is_usual_size and is_accepted:
         return published_place(suite.name, agent, row.params, row.aggregate.score)
     return None

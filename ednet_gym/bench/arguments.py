@@ -14,13 +14,8 @@ import numpy as np
 from ednet_gym.agents.registry import Agent, find_agent, function_agent
 from ednet_gym.bench.runs import Setting
 from ednet_gym.core.errors import EdNetError, option, require_whole
-from ednet_gym.core.registry import (
-    SUITES,
-    find_suite,
-    own_tasks,
-    task_or_file,
-)
-from ednet_gym.core.suite import Suite, Task, require_episodes
+from ednet_gym.core.registry import find_suite, own_tasks, task_or_file
+from ednet_gym.core.suite import SUITES, Suite, Task, require_episodes
 from ednet_gym.core.types import StrPath
 from ednet_gym.datasets.collecting import dataset_task
 from ednet_gym.datasets.dataset import Dataset

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ednet_gym.bench.summary import Summary
+from ednet_gym.core.spreadsheets import csv_text
 from ednet_gym.core.suite import GROUPS
-from ednet_gym.core.tables import csv_text
 
 CURVE_COLUMNS = ["agent", "task", "seed", "step", "normalized"]
 

@@ -26,8 +26,9 @@ from ednet_gym.bench.sandbox import ENVIRONMENT, Sandbox
 from ednet_gym.bench.worker import Reply
 from ednet_gym.core.errors import EdNetError, require_whole
 from ednet_gym.core.policies import Policy, checked_answers
-from ednet_gym.core.simulator import Simulator, Step
+from ednet_gym.core.simulator import Simulator
 from ednet_gym.core.spaces import MAX_PAIRS
+from ednet_gym.core.step import Step
 from ednet_gym.core.tables import printable
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.dataset import Dataset

@@ -23,7 +23,8 @@ from ednet_gym.core.errors import EdNetError, option
 from ednet_gym.core.formats import content_hash
 from ednet_gym.core.policies import Policy, TablePolicy
 from ednet_gym.core.sampling import derived_seed
-from ednet_gym.core.suite import DEFAULT_TIMEOUT, GROUPS, TABLE, Record, Task
+from ednet_gym.core.scorer import TABLE, PolicyRecord
+from ednet_gym.core.suite import DEFAULT_TIMEOUT, GROUPS, Task
 from ednet_gym.core.types import Progress, no_progress
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.scoring.scores import Score, record_policy, score_record, scored_model
@@ -107,7 +108,7 @@ class Finished(NamedTuple):
 
     run: Run
     result: RunResult
-    record: Record | None
+    record: PolicyRecord | None
 
 
 def train_and_score(worker: Worker, run: Run, earlier: Finished | None = None) -> Finished:
@@ -144,11 +145,11 @@ def train_and_score(worker: Worker, run: Run, earlier: Finished | None = None) -
     return Finished(run, result, record)
 
 
-def _train(worker: Worker, run: Run, data: Dataset) -> tuple[Policy, Record, Curve, float]:
+def _train(worker: Worker, run: Run, data: Dataset) -> tuple[Policy, PolicyRecord, Curve, float]:
     """Return the final policy, its record, the learning curve and the seconds of training."""
     task, seed = run.task, run.seed
     curve: list[tuple[int, float]] = []
-    record: Record = {}
+    record: PolicyRecord = {}
 
     def add_point(step: int, policy: Policy) -> None:
         """A point on the curve needs only the group of students that the task is ranked on."""
@@ -167,14 +168,14 @@ def _train(worker: Worker, run: Run, data: Dataset) -> tuple[Policy, Record, Cur
     return policy, record, tuple(curve), seconds
 
 
-def _record(policy: Policy, task: Task, seed: int, groups: list[str]) -> Record:
+def _record(policy: Policy, task: Task, seed: int, groups: list[str]) -> PolicyRecord:
     """Turn a policy into plain arrays: its table, or else its actions with each group."""
     if isinstance(policy, RemotePolicy):
         return {group: policy.trace(task.mdp(seed, group), group, seed) for group in groups}
     return record_policy(policy, task, seed, groups=groups)
 
 
-def _score(record: Record, task: Task, seed: int, groups: Sequence[str]) -> dict[str, Score]:
+def _score(record: PolicyRecord, task: Task, seed: int, groups: Sequence[str]) -> dict[str, Score]:
     """Score a record, unless the very same one has been scored on these models before.
 
     An agent that ignores its data gives one record for all the tasks that share a model.
@@ -211,7 +212,7 @@ def _lacks_estimates(result: RunResult, run: Run) -> bool:
     return lacks_details or (run.with_estimates and result.estimates is None)
 
 
-def _can_reuse(result: RunResult, record: Record, run: Run, data: Dataset) -> bool:
+def _can_reuse(result: RunResult, record: PolicyRecord, run: Run, data: Dataset) -> bool:
     """A stored table is the whole policy. A trace of actions cannot answer any new question."""
     needs_policy = run.tables_only or _lacks_estimates(result, run)
     return result.dataset == data.fingerprint and (TABLE in record or not needs_policy)

@@ -11,8 +11,8 @@ from typing import Any
 from ednet_gym.core.errors import EdNetError, option
 from ednet_gym.core.files import require_folder, write_files
 from ednet_gym.core.formats import content_hash, pack_arrays, read_arrays
+from ednet_gym.core.scorer import PolicyRecord
 from ednet_gym.core.spaces import MAX_PAIRS
-from ednet_gym.core.suite import Record
 
 _SUFFIX = ".run.npz"
 
@@ -46,11 +46,11 @@ def delete_runs(folder: Path, agent_names: Iterable[str]) -> None:
             path.unlink()
 
 
-def write_run(path: Path, result: Mapping[str, Any], record: Record) -> None:
+def write_run(path: Path, result: Mapping[str, Any], record: PolicyRecord) -> None:
     write_files({path: pack_arrays({"header": json.dumps(result), **record})})
 
 
-def read_run(path: Path) -> tuple[Any, Record]:
+def read_run(path: Path) -> tuple[Any, PolicyRecord]:
     """Return what `write_run` was given."""
     record = read_arrays(path, max_bytes=16 * MAX_PAIRS)
     return json.loads(record.pop("header").item()), record

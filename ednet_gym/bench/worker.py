@@ -27,11 +27,12 @@ from ednet_gym.agents.registry import Agent
 from ednet_gym.bench.snapshot import save_random_states, snapshot
 from ednet_gym.core.errors import EdNetError, import_extra
 from ednet_gym.core.policies import Policy, TablePolicy
-from ednet_gym.core.simulator import Simulator, Step
+from ednet_gym.core.simulator import Simulator
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.scoring.replay import record_traces
+from ednet_gym.user_policies import as_policy
 
 Reply: TypeAlias = tuple[dict[str, Any], Array | None]
 

@@ -86,7 +86,7 @@ def bench(
     tasks = choose_tasks(task or None, suite, model)
     is_tour = not agents
     if is_tour and not task:
-        tasks = [one for one in tasks if one.logger.kind in one.suite.tour] or tasks
+        tasks = [one for one in tasks if one.logger.kind in one.suite.tour.task_kinds] or tasks
     names = agents or _tour_agents(tasks)
     found = [by_suite[tasks[0].suite.name] for by_suite in choose_agents(names, tasks).values()]
     with resume_hint(out), common.progress_display() as progress, warnings.catch_warnings():
@@ -120,7 +120,7 @@ def _tour_agents(tasks: list[Task]) -> list[str]:
     """Return those of the first suite's tour agents that can run on every one of these tasks."""
     return [
         name
-        for name in tasks[0].suite.tour_agents
+        for name in tasks[0].suite.tour.agents
         if all(name in task.suite.agents for task in tasks)
     ]
 

@@ -7,8 +7,8 @@ import typer
 from ednet_gym.cli import common
 from ednet_gym.cli.common import AsJson
 from ednet_gym.core.errors import EdNetError, id_or_path
-from ednet_gym.core.registry import CUSTOM_ID, SUITES, bundled_tasks, environment_ids, find_source
-from ednet_gym.core.suite import Suite, Task
+from ednet_gym.core.registry import CUSTOM_ID, bundled_tasks
+from ednet_gym.core.suite import SUITES, Suite, Task, environment_ids, find_source
 from ednet_gym.core.tables import Table
 from ednet_gym.suites import DEFAULT_SUITE
 

@@ -10,7 +10,6 @@ from ednet_gym.cli.common import AsJson
 from ednet_gym.cli.log_options import Contents, Logs
 
 if TYPE_CHECKING:
-    from ednet_gym.logs import ReadOptions
     from ednet_gym.suites.fitting import Fitter
 
 _COURSE, _PAPER = "A Course", "The paper's model"  # panels of the help
@@ -66,7 +65,6 @@ Trajectories = Annotated[
 Force = Annotated[bool, typer.Option("--force", help="Replace what an earlier run wrote to --out.")]
 
 
-@log_options.with_reading_flags
 def build(
     logs: Logs,
     out: Annotated[Path, typer.Option(help="The folder to write the model to.")],
@@ -105,8 +103,14 @@ def build(
     rewards: Rewards = None,
     trajectories: Trajectories = False,
     contents: Contents = None,
-    *,
-    reading: "ReadOptions",
+    column: log_options.Column = None,
+    encoding: log_options.Encoding = None,
+    pass_mark: log_options.PassMark = None,
+    skip_bad: log_options.SkipBad = False,
+    dates: log_options.Dates = None,
+    cells: log_options.Cells = None,
+    sheet: log_options.Sheet = None,
+    quizzes: log_options.Quizzes = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -114,6 +118,9 @@ def build(
     from ednet_gym import building as api
     from ednet_gym.logs import describe
 
+    reading = log_options.read_options(
+        column, encoding, pass_mark, skip_bad, dates, cells, sheet, quizzes
+    )
     with log_options.printed_warnings(), common.progress_display() as progress:
         summary = api.build(
             logs,
@@ -145,7 +152,6 @@ def build(
     common.show(as_json, summary, blocks)
 
 
-@log_options.with_reading_flags
 def validate(
     logs: Logs,
     contents: Contents = None,
@@ -171,14 +177,23 @@ def validate(
         int,
         typer.Option(min=0, help="The seed that splits the students. A Review is split by time."),
     ] = 0,
-    *,
-    reading: "ReadOptions",
+    column: log_options.Column = None,
+    encoding: log_options.Encoding = None,
+    pass_mark: log_options.PassMark = None,
+    skip_bad: log_options.SkipBad = False,
+    dates: log_options.Dates = None,
+    cells: log_options.Cells = None,
+    sheet: log_options.Sheet = None,
+    quizzes: log_options.Quizzes = None,
     as_json: AsJson = False,
 ) -> None:
     """Check how well the model that build would fit predicts answers that it has not seen."""
     from ednet_gym.building import chosen_suite, make_fitter
     from ednet_gym.logs import describe
 
+    reading = log_options.read_options(
+        column, encoding, pass_mark, skip_bad, dates, cells, sheet, quizzes
+    )
     suite = chosen_suite(course=course, review=review, paper=paper)
     fitter = make_fitter(
         suite, onboarding=onboarding, representation=representation, features=features

@@ -1,10 +1,8 @@
 """The options of every command that reads logs, and the function that reads them."""
 
-import functools
-import inspect
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -35,47 +33,52 @@ Contents = Annotated[
         "question_id and part, or EdNet's contents. Without it, the parts come from the logs.",
     ),
 ]
+Column = Annotated[
+    list[str] | None,
+    _flag(
+        "--column",
+        "Name a column, as in student_id=pupil. Repeat this option for each column.",
+        "NAME=HEADING",
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    _flag("--encoding", "The files' encoding if it is not UTF-8, such as cp1252 or utf-16."),
+]
+PassMark = Annotated[
+    float | None,
+    _flag(
+        "--pass-mark",
+        "The lowest score that counts as correct. If the file states each question's maximum, "
+        "give a share of it, such as 0.5.",
+    ),
+]
+SkipBad = Annotated[bool, _flag("--skip-bad", "Skip unreadable files and list them.")]
+Dates = Annotated[
+    str | None, _flag("--dates", "Say if dates such as 3/4/2025 are day-first or month-first.")
+]
+Cells = Annotated[str | None, _flag("--cells", "Say if a gradebook's cells hold marks or answers.")]
+Sheet = Annotated[str | None, _flag("--sheet", "The workbook's sheet that holds the log.")]
+Quizzes = Annotated[
+    str | None,
+    _flag(
+        "--quizzes",
+        "If several gradebooks have a Q1, say if their quizzes are the same or different.",
+    ),
+]
 
 
-def _read_options(
-    column: Annotated[
-        list[str] | None,
-        _flag(
-            "--column",
-            "Name a column, as in student_id=pupil. Repeat this option for each column.",
-            "NAME=HEADING",
-        ),
-    ] = None,
-    encoding: Annotated[
-        str | None,
-        _flag("--encoding", "The files' encoding if it is not UTF-8, such as cp1252 or utf-16."),
-    ] = None,
-    pass_mark: Annotated[
-        float | None,
-        _flag(
-            "--pass-mark",
-            "The lowest score that counts as correct. If the file states each question's maximum, "
-            "give a share of it, such as 0.5.",
-        ),
-    ] = None,
-    skip_bad: Annotated[bool, _flag("--skip-bad", "Skip unreadable files and list them.")] = False,
-    dates: Annotated[
-        str | None, _flag("--dates", "Say if dates such as 3/4/2025 are day-first or month-first.")
-    ] = None,
-    cells: Annotated[
-        str | None, _flag("--cells", "Say if a gradebook's cells hold marks or answers.")
-    ] = None,
-    sheet: Annotated[
-        str | None, _flag("--sheet", "The workbook's sheet that holds the log.")
-    ] = None,
-    quizzes: Annotated[
-        str | None,
-        _flag(
-            "--quizzes",
-            "If several gradebooks have a Q1, say if their quizzes are the same or different.",
-        ),
-    ] = None,
+def read_options(
+    column: Column,
+    encoding: Encoding,
+    pass_mark: PassMark,
+    skip_bad: SkipBad,
+    dates: Dates,
+    cells: Cells,
+    sheet: Sheet,
+    quizzes: Quizzes,
 ) -> "ReadOptions":
+    """Gather the values of the flags above, which every command that reads logs has."""
     from ednet_gym.logs import ReadOptions
 
     columns = _columns(column or [])
@@ -91,27 +94,6 @@ def _columns(pairs: list[str]) -> dict[str, str]:
         if columns.setdefault(name, heading) != heading:
             raise EdNetError(f"--column gives {name} two headings. Keep one.")
     return columns
-
-
-def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags for reading logs. It receives them as one argument, `reading`."""
-    flags = inspect.signature(_read_options).parameters
-    own = inspect.signature(command).parameters
-    parameters = [
-        parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for name in own
-        for parameter in (flags.values() if name == "reading" else [own[name]])
-    ]
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        reading = _read_options(**{name: arguments.pop(name) for name in flags})
-        command(**arguments, reading=reading)
-
-    # Typer finds a command's options in these two.
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
 
 
 def read_steps(

@@ -1,7 +1,7 @@
 """`select` and `study`, which are about the paper's kind of model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -19,15 +19,11 @@ from ednet_gym.cli.fitting import (
 )
 from ednet_gym.cli.log_options import Contents, Logs
 
-if TYPE_CHECKING:
-    from ednet_gym.logs import ReadOptions
-
 Folds = Annotated[int, typer.Option(help="How many groups of students to hold out in turn.")]
 Seed = Annotated[int, typer.Option(help="The seed that splits the students into groups.")]
 MaxFeatures = Annotated[int | None, typer.Option(help="Stop at this many features in all.")]
 
 
-@log_options.with_reading_flags
 def select(
     logs: Logs,
     criterion: Annotated[
@@ -51,8 +47,14 @@ def select(
     out: Annotated[Path | None, typer.Option(help="Write the chosen model here.")] = None,
     trajectories: Trajectories = False,
     contents: Contents = None,
-    *,
-    reading: "ReadOptions",
+    column: log_options.Column = None,
+    encoding: log_options.Encoding = None,
+    pass_mark: log_options.PassMark = None,
+    skip_bad: log_options.SkipBad = False,
+    dates: log_options.Dates = None,
+    cells: log_options.Cells = None,
+    sheet: log_options.Sheet = None,
+    quizzes: log_options.Quizzes = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -65,6 +67,9 @@ def select(
     from ednet_gym.suites.paper.fit.fitter import PaperFitter
     from ednet_gym.suites.paper.fit.selection import Search, Selector
 
+    reading = log_options.read_options(
+        column, encoding, pass_mark, skip_bad, dates, cells, sheet, quizzes
+    )
     settings = Settings.from_options(estimator, min_support, max_steps, rewards)
     search = Search(
         criterion=criterion,
@@ -95,7 +100,6 @@ def select(
     common.show(as_json, selection.to_dict() | {"logs": read}, blocks)
 
 
-@log_options.with_reading_flags
 def study(
     logs: Logs,
     out: Annotated[Path, typer.Option(help="The folder to write the report to.")],
@@ -109,8 +113,14 @@ def study(
     folds: Folds = 5,
     seed: Seed = 0,
     contents: Contents = None,
-    *,
-    reading: "ReadOptions",
+    column: log_options.Column = None,
+    encoding: log_options.Encoding = None,
+    pass_mark: log_options.PassMark = None,
+    skip_bad: log_options.SkipBad = False,
+    dates: log_options.Dates = None,
+    cells: log_options.Cells = None,
+    sheet: log_options.Sheet = None,
+    quizzes: log_options.Quizzes = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -122,6 +132,9 @@ def study(
     from ednet_gym.suites.paper.study.report import require_room, write_study
     from ednet_gym.suites.paper.study.run import run_study
 
+    reading = log_options.read_options(
+        column, encoding, pass_mark, skip_bad, dates, cells, sheet, quizzes
+    )
     settings = Settings.from_options("pooled", min_support, max_steps, rewards)
     search = Search(max_features=max_features, folds=folds, seed=seed)
     other = reward_table(other_rewards, "other_rewards")

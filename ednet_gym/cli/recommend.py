@@ -12,11 +12,9 @@ from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.tables import Table, counted, percent
 
 if TYPE_CHECKING:
-    from ednet_gym.logs import ReadOptions
     from ednet_gym.tutor.classroom import StudentPlan
 
 
-@log_options.with_reading_flags
 def recommend(
     model: Annotated[str, typer.Argument(help="A folder written by build, or an environment id.")],
     logs: Annotated[
@@ -60,8 +58,14 @@ def recommend(
     ] = None,
     contents: Contents = None,
     as_json: AsJson = False,
-    *,
-    reading: "ReadOptions",
+    column: log_options.Column = None,
+    encoding: log_options.Encoding = None,
+    pass_mark: log_options.PassMark = None,
+    skip_bad: log_options.SkipBad = False,
+    dates: log_options.Dates = None,
+    cells: log_options.Cells = None,
+    sheet: log_options.Sheet = None,
+    quizzes: log_options.Quizzes = None,
 ) -> None:
     """Choose every student's next questions."""
     from ednet_gym.logs import describe
@@ -70,6 +74,9 @@ def recommend(
     from ednet_gym.tutor.page import class_page
     from ednet_gym.tutor.serving import open_guide
 
+    reading = log_options.read_options(
+        column, encoding, pass_mark, skip_bad, dates, cells, sheet, quizzes
+    )
     if not logs and not student:
         raise EdNetError("Give logs of the students' answers, or name new students with --student.")
     classroom.require_outputs(out, page)

@@ -13,8 +13,7 @@ from ednet_gym.cli.benchmark import Fresh, Resume, resume_hint
 from ednet_gym.cli.common import AsJson, Jobs, Timeout
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.files import require_folder
-from ednet_gym.core.registry import SUITES
-from ednet_gym.core.suite import DEFAULT_TIMEOUT
+from ednet_gym.core.suite import DEFAULT_TIMEOUT, SUITES
 from ednet_gym.core.tables import interval, number
 
 if TYPE_CHECKING:

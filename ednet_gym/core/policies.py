@@ -3,17 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ednet_gym.core.arrays import normalized
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.sampling import AliasTable, uniforms
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
-
-if TYPE_CHECKING:
-    from ednet_gym.core.simulator import Step
 
 SUM_TOLERANCE = 1e-4  # admits a softmax computed in 32-bit floats
 
@@ -30,18 +28,16 @@ class Policy(ABC):
         """This many episodes begin."""
 
     @abstractmethod
-    def choose(self, observations: Any, last: "Step") -> Array:
+    def choose(self, observations: Any, last: Step) -> Array:
         """An action for each episode, or a row of probabilities.
 
         `last.terminated` marks the episodes that have ended, whose answers are ignored.
         """
 
-    def probabilities(self, observations: Any, last: "Step") -> Array:
+    def probabilities(self, observations: Any, last: Step) -> Array:
         return probabilities_of(self.choose(observations, last), self.n_actions)
 
-    def sample(
-        self, observations: Any, last: "Step", random: np.random.PCG64
-    ) -> tuple[Array, Array]:
+    def sample(self, observations: Any, last: Step, random: np.random.PCG64) -> tuple[Array, Array]:
         """An action for each episode, and the probability that it had."""
         answers = self.choose(observations, last)
         if answers.ndim == 1:
@@ -66,11 +62,11 @@ class TablePolicy(Policy):
     def _alias(self) -> AliasTable:
         return AliasTable.from_dense(self.table)
 
-    def choose(self, observations: Array, last: "Step") -> Array:
+    def choose(self, observations: Array, last: Step) -> Array:
         return self.table[observations]
 
     def sample(
-        self, observations: Array, last: "Step", random: np.random.PCG64
+        self, observations: Array, last: Step, random: np.random.PCG64
     ) -> tuple[Array, Array]:
         actions = self._alias.draw(observations, random.random_raw(len(observations)))
         return actions, self.table.take(observations * self.n_actions + actions)
@@ -86,7 +82,7 @@ class FunctionPolicy(Policy):
         super().__init__(n_actions, observation)
         self._function = function
 
-    def choose(self, observations: Array, last: "Step") -> Array:
+    def choose(self, observations: Array, last: Step) -> Array:
         return checked_answers(self._function(observations), len(observations), self.n_actions)
 
 
@@ -96,7 +92,7 @@ class UniformPolicy(Policy):
     def __init__(self, n_actions: int) -> None:
         super().__init__(n_actions, None)
 
-    def choose(self, observations: None, last: "Step") -> Array:
+    def choose(self, observations: None, last: Step) -> Array:
         return np.full((len(last.actions), self.n_actions), 1 / self.n_actions)
 
 
@@ -108,7 +104,7 @@ class _Softened(Policy):
     def reset(self, count: int) -> None:
         self._policy.reset(count)
 
-    def choose(self, observations: Any, last: "Step") -> Array:
+    def choose(self, observations: Any, last: Step) -> Array:
         intended = self._policy.probabilities(observations, last)
         return (1 - self._epsilon) * intended + self._epsilon / self.n_actions
 

@@ -1,21 +1,15 @@
-"""Registers the suites, and finds a suite, a model or a task by its name."""
+"""Registers the suites, and finds a suite or a task by its name."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import gymnasium
 
 from ednet_gym.core.actions import EPISODE_STEPS
-from ednet_gym.core.errors import EdNetError, UnknownOptionError, id_or_path, require_choice
-from ednet_gym.core.model_folder import ModelFolder, open_model
-from ednet_gym.core.suite import GROUPS, LOGGED, Suite, Task
+from ednet_gym.core.errors import EdNetError, id_or_path, require_choice
+from ednet_gym.core.suite import GROUPS, LOGGED, SUITES, Suite, Task, find_source
 from ednet_gym.core.types import StrPath
 
 CUSTOM_ID = "EdNet/Custom-v0"
-SUITES: dict[str, Suite] = {}
 
 
 def register_suite(suite: Suite) -> None:
@@ -39,78 +33,8 @@ def find_suite(name: str) -> Suite:
     return SUITES[name]
 
 
-def environment_ids() -> dict[str, Suite]:
-    return {env_id: suite for suite in SUITES.values() for env_id in suite.environments}
-
-
 def bundled_tasks() -> dict[str, Task]:
     return {task.name: task for suite in SUITES.values() for task in suite.tasks}
-
-
-@dataclass(frozen=True, eq=False)
-class ModelSource:
-    """The folder that a model is stored in, and the suite that can read it."""
-
-    name: str  # an environment id, or the folder's absolute path
-    suite: Suite
-    folder: ModelFolder
-    students: str  # "original", "strong" or "weak", as the id says
-
-    def model(self, students: str | None = None, **options: Any) -> Any:
-        """Make the model for a group of students. Equal arguments give the same object."""
-        for unknown in options.keys() - self.suite.options:
-            known = ", ".join(("students", *self.suite.options))
-            raise UnknownOptionError(
-                f"Unknown option {unknown!r}: __init__() got an unexpected keyword argument "
-                f"{unknown!r}. The models of {self.suite.title} take: {known}."
-            )
-        students = self.students if students is None else students
-        require_choice("student type", students, GROUPS)
-        plain = {name: _hashable(name, value) for name, value in sorted(options.items())}
-        return _make_model(self.suite, self.folder, students, **plain)
-
-
-def find_source(model: StrPath) -> ModelSource:
-    """Find the model of an environment's id, or of a folder written by `build`."""
-    ids = environment_ids()
-    found = id_or_path("model", model, ids)
-    if not isinstance(found, Path):
-        path, students = ids[found].environments[found]
-        return ModelSource(found, ids[found], open_model(path), students)
-    folder = open_model(found.absolute())
-    for suite in SUITES.values():
-        if suite.kind == folder.kind and isinstance(folder.manifest.get(suite.kind), dict):
-            return ModelSource(str(folder.path), suite, folder, GROUPS[0])
-    raise EdNetError(
-        f"{found} holds a model of the kind {folder.kind!r:.100}, which this release cannot read. "
-        "Upgrade ednet-gym."
-    )
-
-
-def load_mdp(model: StrPath, *, students: str | None = None, **options: Any) -> Any:
-    """Load the model behind an environment, for example to solve it or to value a policy in it.
-
-    Args:
-        model: The id of an environment, or a folder written by `build`.
-        students: The students to simulate, who are "original", "strong" or "weak". By default they
-            are those that the id names, or the original ones for a folder.
-        options: These are the same options as the environment takes. Examples are `parts` for a
-            Course, `syllabus` for a Review, and `unavailable` for the paper's models.
-
-    Returns:
-        An `MDP`, a `Course` or a `Review`.
-
-    Raises:
-        EdNetError: There is no such model, it is damaged, or an option does not apply.
-
-    Example:
-        >>> import ednet_gym
-        >>> ednet_gym.load_mdp("EdNet/Base-Weak-v0")
-        MDP(65 states, 37 actions, weak)
-        >>> ednet_gym.load_mdp("EdNet/Course-Original-v0", parts=[5, 6])
-        Course(141 states, 8 actions, 5 types)
-    """
-    return find_source(model).model(students, **options)
 
 
 def find_task(name: str, model: StrPath | None = None) -> Task:
@@ -154,19 +78,3 @@ def own_tasks(model: StrPath) -> dict[str, Task]:
         )
     path = str(source.folder.path)
     return {one.kind: Task(f"custom-{one.kind}", path, one) for one in source.suite.own_loggers}
-
-
-def _hashable(name: str, value: Any) -> Any:
-    """Turn a list into a tuple, so that the option can be part of the cache's key."""
-    plain = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
-    try:
-        hash(plain)
-    except TypeError:
-        raise EdNetError(f"{name} cannot be {value!r:.100}.") from None
-    return plain
-
-
-# Every environment of one id shares its model.
-@lru_cache(maxsize=32, typed=True)
-def _make_model(suite: Suite, folder: ModelFolder, students: str, /, **options: Any) -> Any:
-    return suite.make_model(folder, students, **options)

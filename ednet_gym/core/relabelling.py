@@ -1,19 +1,27 @@
-"""The way back from a shuffled dataset, which every suite's retraining shares."""
+"""Translating a policy that was learned on a shuffled dataset back to the task's own labels."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ednet_gym.core.policies import Policy
-from ednet_gym.core.simulator import NO_STEP, Step
-from ednet_gym.core.types import Array
+from ednet_gym.core.step import NO_STEP, Step
+from ednet_gym.core.types import AnyDataset, Array
+
+
+class Shuffled(NamedTuple):
+    """A relabelled dataset. `restore` turns a policy learned on it into one for the real task."""
+
+    data: AnyDataset
+    restore: Callable[[Policy], Policy]
 
 
 class RelabelledPolicy(Policy):
     """A policy learned on a shuffled dataset, acting in the task's own labels.
 
     `relabel` turns the task's observations into the policy's, and `labels` holds the number that
-    each action had in that dataset. It is told no outcomes.
+    each action had in that dataset. The policy is not told the outcomes of its steps.
     """
 
     def __init__(

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ednet_gym.core.policies import Policy
-from ednet_gym.core.simulator import Simulator, Step, Students
+from ednet_gym.core.simulator import Simulator, Students
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 
 # Makes a policy for these very students of a model, so it may know what is hidden in them.

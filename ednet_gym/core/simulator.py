@@ -1,36 +1,21 @@
 """What environments, datasets and rollouts need of a model of students."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.spaces import Spaces
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 
 RENDER_MODES = ("ansi", "rgb_array")
-NO_STEP = -1  # the action and the outcome before an episode's first step
 
 # A simulator's own named tuple of arrays, each with a row a student. Steps change it in place.
 Students: TypeAlias = Any
 LastStep: TypeAlias = tuple[int, int, float] | None  # the action, its outcome and its reward
-
-
-class Step(NamedTuple):
-    """What came of one action a student. An action carried out may not be the one asked for."""
-
-    actions: Array
-    outcomes: Array
-    rewards: Array
-    terminated: Array
-
-    @classmethod
-    def none(cls, count: int) -> "Step":
-        """What stands for the last step when episodes begin."""
-        actions, outcomes = np.full((2, count), NO_STEP)
-        return cls(actions, outcomes, np.zeros(count), np.zeros(count, dtype=bool))
 
 
 class Student(Protocol):

@@ -1,9 +1,7 @@
-"""One table, as terminal text, Markdown or CSV. Every cell stays text in each of them."""
+"""Tables for a terminal or for Markdown, in which a cell's text is always shown as text."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,19 +46,6 @@ def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
 
-def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """Numbers stay numbers. Text that a spreadsheet would run as a formula gets a leading quote."""
-
-    def inert(cell: Any) -> Any:
-        if not isinstance(cell, str):
-            return cell
-        return ("'" if cell.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(cell)
-
-    out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(inert, row) for row in (columns, *rows))
-    return out.getvalue()
-
-
 def number(value: float | None, digits: int = 1) -> str:
     if value is None:
         return "–"
@@ -82,35 +67,3 @@ def interval(estimate: Mapping[str, Any] | None) -> str:
     if estimate["low"] is None:
         return number(estimate["value"])
     return f"{number(estimate['value'])} [{number(estimate['low'])}, {number(estimate['high'])}]"
-
-
-_MONTH = (
-    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
-_SIGN = r"[\W_]"
-# What a spreadsheet would run, or turn into a number, a date, a time or a truth value.
-_CONVERTED = re.compile(
-    rf"""
-    \s* [=+\-@\#] .*
-    | true | false
-    | (?: {_SIGN} | {_MONTH} )* \d (?: \d | {_SIGN} | {_MONTH} | [et] \d | e [+-] | [ap]m )*
-    """,
-    re.IGNORECASE | re.VERBOSE | re.DOTALL,
-)
-_SHOWN_AS_WRITTEN = re.compile(r"0|[1-9][0-9]{0,10}")
-
-
-def marked(text: str) -> str:
-    """`007` as `'007`. Text that a spreadsheet shows and saves as written stays as it is."""
-    return f"'{text}" if _needs_mark(text) else text
-
-
-def unmarked(cell: str) -> str:
-    """The inverse of `marked`. An apostrophe that protects nothing, as in `'tis`, is kept."""
-    return cell[1:] if cell.startswith("'") and _needs_mark(cell[1:]) else cell
-
-
-def _needs_mark(text: str) -> bool:
-    bare = text.lstrip("'")
-    return bool(_CONVERTED.fullmatch(bare)) and not _SHOWN_AS_WRITTEN.fullmatch(bare)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 StrPath: TypeAlias = str | os.PathLike[str]
+# A `Dataset`, where `core` passes one along without looking inside it.
+AnyDataset: TypeAlias = Any
 
 # Called with what is being done, how much of it is finished and how much there is.
 Progress: TypeAlias = Callable[[str, int, int], None]

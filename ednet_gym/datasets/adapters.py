@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
@@ -12,9 +12,12 @@ import numpy as np
 from ednet_gym.core.actions import EPISODE_STEPS
 from ednet_gym.core.errors import EdNetError, import_extra
 from ednet_gym.core.formats import content_hash
-from ednet_gym.core.registry import CUSTOM_ID, environment_ids, find_source
+from ednet_gym.core.registry import CUSTOM_ID
+from ednet_gym.core.suite import environment_ids, find_source
 from ednet_gym.core.types import Array
-from ednet_gym.datasets.dataset import Dataset
+
+if TYPE_CHECKING:
+    from ednet_gym.datasets.dataset import Dataset
 
 _FRAME_COLUMNS = {
     "episode": "episodes",
@@ -31,7 +34,7 @@ _FRAME_COLUMNS = {
 _EPISODES_AT_ONCE = 100
 
 
-def to_pandas(data: Dataset) -> Any:
+def to_pandas(data: "Dataset") -> Any:
     import pandas as pd
 
     columns = {heading: getattr(data, name, None) for heading, name in _FRAME_COLUMNS.items()}
@@ -40,12 +43,12 @@ def to_pandas(data: Dataset) -> Any:
     return frame
 
 
-def to_d3rlpy(data: Dataset, observation: str) -> Any:
+def to_d3rlpy(data: "Dataset", observation: str) -> Any:
     d3rlpy = import_extra("d3rlpy", "d3rlpy")
     data._require_room(len(data) + data.n_episodes, observation, "d3rlpy's replay buffer")
     episodes = []
     for rows, observations in _episodes(
-        data, lambda rows, after: data.observe(rows, observation, after)
+        data, lambda rows, after: data._observe(rows, observation, after)
     ):
         # d3rlpy takes a transition's next observation from the next row, so a truncated episode
         # gets one more, for its final state. That row's action and reward are never trained on.
@@ -72,8 +75,8 @@ def to_d3rlpy(data: Dataset, observation: str) -> Any:
     )
 
 
-def make_env(data: Dataset, options: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
-    model = data.source_model("An environment")
+def make_env(data: "Dataset", options: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
+    model = data._source_model("An environment")
     defaults: dict[str, Any] = {"observation": data.flat_observation, **data.model_options}
     if data.step_limit != model.episode_length:
         defaults["max_episode_steps"] = data.step_limit
@@ -82,12 +85,12 @@ def make_env(data: Dataset, options: Mapping[str, Any]) -> gymnasium.Env[Any, An
     return gymnasium.make(CUSTOM_ID, **{"model": data.model, **defaults, **options})
 
 
-def to_minari(data: Dataset, dataset_id: str | None, observation: str) -> Any:
+def to_minari(data: "Dataset", dataset_id: str | None, observation: str) -> Any:
     minari = import_extra("minari", "minari")
     env, steps = make_env(data, {"observation": observation}), data.step_limit or EPISODE_STEPS
     if dataset_id is None:
         name = data.task.removesuffix("-v0")
-        content = content_hash(data.fingerprint, data.settings, steps)
+        content = content_hash(data.fingerprint, data._settings, steps)
         dataset_id = f"ednet/{name}-{observation}-{content[:8]}-v0"
         if dataset_id in minari.list_local_datasets():  # named by content, so it is this one
             return minari.load_dataset(dataset_id)
@@ -102,8 +105,8 @@ def to_minari(data: Dataset, dataset_id: str | None, observation: str) -> Any:
         raise EdNetError(f"Minari already holds {dataset_id!r}. Choose another id.")
     data._require_room(len(data) + data.n_episodes, observation, "Minari's episodes")
 
-    observed = _episodes(data, lambda rows, after: data.observe(rows, observation, after))
-    masked = _episodes(data, data.action_masks)
+    observed = _episodes(data, lambda rows, after: data._observe(rows, observation, after))
+    masked = _episodes(data, data._action_masks)
     buffers: list[Any] = []
     for (rows, observations), (_, masks) in zip(observed, masked, strict=True):
         infos = {"action_mask": masks}
@@ -122,7 +125,7 @@ def to_minari(data: Dataset, dataset_id: str | None, observation: str) -> Any:
             )
         )
     suite = find_source(data.model).suite
-    zero, hundred = suite.scorer.episode_scale(data.source_model("Minari"), steps)
+    zero, hundred = suite.scorer.episode_scale(data._source_model("Minari"), steps)
     description = (
         f"{_origin(data)} The reference scores are the undiscounted returns of the random policy "
         f"and of {suite.hundred}, in episodes of at most {steps:,} steps."
@@ -140,7 +143,7 @@ def to_minari(data: Dataset, dataset_id: str | None, observation: str) -> Any:
         )
 
 
-def _origin(data: Dataset) -> str:
+def _origin(data: "Dataset") -> str:
     if data.propensities_estimated:
         return "Logged trajectories, with estimated propensities."
     propensities = "no" if data.propensities is None else "exact"
@@ -148,10 +151,12 @@ def _origin(data: Dataset) -> str:
     return f"{origin} Note that {data.no_estimate}." if data.no_estimate else origin
 
 
-def _episodes(data: Dataset, look: Callable[[Array, bool], Array]) -> Iterator[tuple[slice, Array]]:
+def _episodes(
+    data: "Dataset", look: Callable[[Array, bool], Array]
+) -> Iterator[tuple[slice, Array]]:
     """Each episode's rows, and what is seen before each of its steps and after the last."""
     for episode in range(0, data.n_episodes, _EPISODES_AT_ONCE):
-        offsets = data.offsets[episode : episode + _EPISODES_AT_ONCE + 1]
+        offsets = data._offsets[episode : episode + _EPISODES_AT_ONCE + 1]
         before, final = look(np.arange(offsets[0], offsets[-1]), False), look(offsets[1:] - 1, True)
         for number, (first, end) in enumerate(pairwise(offsets)):
             own = before[first - offsets[0] : end - offsets[0]]

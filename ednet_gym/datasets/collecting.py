@@ -12,13 +12,21 @@ from ednet_gym.core.arrays import offsets_of, row_numbers
 from ednet_gym.core.errors import EdNetError, option, require_whole
 from ednet_gym.core.formats import content_hash
 from ednet_gym.core.policies import Policy
-from ednet_gym.core.registry import ModelSource, find_source
 from ednet_gym.core.rollouts import Behavior, roll_out
 from ednet_gym.core.simulator import Simulator, Students
-from ednet_gym.core.suite import LOGGED, MAX_EPISODES, Logger, Task, require_episodes
+from ednet_gym.core.suite import (
+    LOGGED,
+    MAX_EPISODES,
+    Logger,
+    ModelSource,
+    Task,
+    find_source,
+    require_episodes,
+)
 from ednet_gym.core.types import Array, StrPath
-from ednet_gym.core.user_policies import stateless_policy
-from ednet_gym.datasets.dataset import MAX_STEPS, Dataset
+from ednet_gym.datasets.dataset import Dataset
+from ednet_gym.datasets.files import MAX_STEPS
+from ednet_gym.user_policies import stateless_policy
 
 STEPS = 200  # where a simulated dataset's episodes are truncated
 _BLOCK = 500
@@ -65,7 +73,7 @@ def simulate(
 
 def as_dataset(
     source: ModelSource, options: Mapping[str, Any], episodes: Episodes, **labels: Any
-) -> Any:
+) -> Dataset:
     """Make a dataset of these episodes, which came from the source's model with these options."""
     model, dataset_type = source.model(**options), source.suite.dataset_type
     columns = episodes._asdict()
@@ -73,7 +81,7 @@ def as_dataset(
     return dataset_type(
         episodes=row_numbers(offsets_of(lengths)),
         **columns,
-        **dataset_type.own_fields(model, lengths, recorded),
+        **dataset_type._own_fields(model, lengths, recorded),
         gamma=model.gamma,
         model=source.name,
         model_options=dict(options),
@@ -99,7 +107,7 @@ class SimulatedLogger(Logger):
         """Simulate one block of episodes."""
         students = model.reset(self.block, random)
         policy = self.behavior(task)(model, students, random)
-        recorded = task.suite.dataset_type.recorded_observation
+        recorded = task.suite.dataset_type._recorded_observation
         return simulate(model, students, policy, self.steps, random, recorded)
 
     def dataset(self, task: Task, seed: int, episodes: int | None) -> Dataset:
@@ -144,7 +152,7 @@ class RealStudents(Logger):
             )
         logged, estimated = self.replay(task.source, folder.arrays("trajectories"))
         data = as_dataset(task.source, {}, logged, task=task.name, propensities_estimated=estimated)
-        return data.subset(episodes, seed)
+        return data._subset(episodes, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,7 +162,7 @@ class _OwnDataset(Logger):
     episodes: None = None
 
     def dataset(self, task: Task, seed: int, episodes: int | None) -> Dataset:
-        return self.data.subset(episodes, seed)
+        return self.data._subset(episodes, seed)
 
     def model_options(self, seed: int) -> Mapping[str, Any]:
         return self.data.model_options
@@ -162,8 +170,8 @@ class _OwnDataset(Logger):
 
 def dataset_task(data: Dataset, name: str | None = None) -> Task:
     """A task that serves one's own dataset for every seed, scored on that dataset's model."""
-    data.source_model("Scoring")
-    logger = _OwnDataset(kind=f"own-{content_hash(data.fingerprint, data.settings)}", data=data)
+    data._source_model("Scoring")
+    logger = _OwnDataset(kind=f"own-{content_hash(data.fingerprint, data._settings)}", data=data)
     return Task(name or f"own-{data.fingerprint[:8]}", data.model, logger)
 
 
@@ -191,7 +199,7 @@ def collect(
     steps: int | None = None,
     observation: str | None = None,
     **options: Any,
-) -> Any:
+) -> Dataset:
     """Simulate a policy, and log its steps with exact propensities.
 
     Args:

@@ -17,13 +17,14 @@ from ednet_gym.core.errors import EdNetError, as_path, require_choice, require_w
 from ednet_gym.core.formats import content_hash
 from ednet_gym.core.memory_limit import require_memory
 from ednet_gym.core.policies import Policy
-from ednet_gym.core.registry import find_source
 from ednet_gym.core.sampling import stream
-from ednet_gym.core.simulator import Step
 from ednet_gym.core.spaces import Spaces
+from ednet_gym.core.step import Step
+from ednet_gym.core.suite import find_source
 from ednet_gym.core.types import Array, StrPath
+from ednet_gym.datasets import adapters
+from ednet_gym.datasets.files import MAX_STEPS, write_dataset
 
-MAX_STEPS = 100_000_000
 _ROWS_AT_ONCE = 4096
 
 
@@ -64,6 +65,9 @@ class Dataset(Spaces):
         task: The id of the task that the dataset belongs to.
         model: The id or the folder of the environment that the dataset came from.
         model_options: The options that this environment was made with.
+        model_fingerprint: A hash of that environment's model, which shows if it has changed since.
+        step_limit: The number of steps after which an episode was cut off, or None if unknown.
+        no_estimate: The reason why off-policy estimators refuse this dataset. Usually it is empty.
 
     Example:
         >>> import ednet_gym
@@ -72,10 +76,13 @@ class Dataset(Spaces):
         (100, 100)
     """
 
-    # A subclass sets these four. `kind` is its name in a file. `columns` and `other_arrays` give
-    # the types of its arrays. `recorded_observation` is the kind that it stores after each step.
-    kind: ClassVar[str]
-    columns: ClassVar[Mapping[str, Any]] = {  # the arrays that have a row for each step
+    # Names that begin with an underscore are for the rest of this package, and not for users.
+    #
+    # A subclass sets the next four. `_kind` is its name in a file. `_step_arrays` and
+    # `_other_arrays` give the type of each array. `_recorded_observation` is the kind of
+    # observation that it stores after each step, if it stores any.
+    _kind: ClassVar[str]
+    _step_arrays: ClassVar[Mapping[str, Any]] = {  # the arrays that have a row for each step
         "episodes": np.int64,
         "actions": np.int64,
         "outcomes": np.int64,
@@ -83,10 +90,10 @@ class Dataset(Spaces):
         "propensities": np.float64,
         "terminated": np.bool_,
     }
-    other_arrays: ClassVar[Mapping[str, Any]] = {}
-    recorded_observation: ClassVar[str | None] = None
+    _other_arrays: ClassVar[Mapping[str, Any]] = {}
+    _recorded_observation: ClassVar[str | None] = None
     # The settings that may differ between datasets of one environment.
-    may_differ: ClassVar[tuple[str, ...]] = (
+    _may_differ: ClassVar[tuple[str, ...]] = (
         "task",
         "propensities_estimated",
         "step_limit",
@@ -106,34 +113,34 @@ class Dataset(Spaces):
     model_options: Mapping[str, Any] = field(default_factory=dict)
     model_fingerprint: str = ""
     propensities_estimated: bool = False
-    step_limit: int | None = None  # where an episode would have been truncated, if that is known
-    no_estimate: str = ""  # why off-policy estimators cannot use this dataset
+    step_limit: int | None = None
+    no_estimate: str = ""
 
     @classmethod
     @abstractmethod
-    def own_fields(cls, model: Any, lengths: Array, recorded: Any) -> dict[str, Any]:
+    def _own_fields(cls, model: Any, lengths: Array, recorded: Any) -> dict[str, Any]:
         """Return the fields that the subclass adds, for episodes of these lengths in this model.
 
-        `recorded` holds the `recorded_observation` after each step.
+        `recorded` holds the `_recorded_observation` after each step.
         """
 
     @abstractmethod
-    def observe(self, rows: Array, kind: str, after: bool = False) -> Array:
+    def _observe(self, rows: Array, kind: str, after: bool = False) -> Array:
         """Return the observation before each of these steps, or after it. Users call `batch`."""
 
     def _observe_transitions(self, rows: Array, kind: str) -> list[Array]:
         """The observations before these steps, and those after them."""
-        return [self.observe(rows, kind), self.observe(rows, kind, after=True)]
+        return [self._observe(rows, kind), self._observe(rows, kind, after=True)]
 
     def _fit_simulator(self) -> Any:
         """Fit the suite's own simulator for `ope.model_based`. Return None if it has none."""
         return None
 
-    def action_masks(self, rows: Array, after: bool = False) -> Array:
+    def _action_masks(self, rows: Array, after: bool = False) -> Array:
         return np.ones((len(rows), self.n_actions), dtype=np.int8)
 
     def __post_init__(self) -> None:
-        for name, dtype in {**self.columns, **self.other_arrays}.items():
+        for name, dtype in {**self._step_arrays, **self._other_arrays}.items():
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _as_array(name, getattr(self, name), dtype))
         is_discount = isinstance(self.gamma, Real | float) and 0 <= self.gamma <= 1
@@ -162,24 +169,22 @@ class Dataset(Spaces):
         return int(self.episodes[-1]) + 1
 
     @cached_property
-    def offsets(self) -> Array:
+    def _offsets(self) -> Array:
         """The first row of each episode, followed by the number of rows."""
         return frozen(np.searchsorted(self.episodes, np.arange(self.n_episodes + 1)))
 
     @cached_property
     def steps(self) -> Array:
-        """Each row's step within its episode, from 0."""
-        return frozen(np.arange(len(self)) - self.offsets[self.episodes])
+        return frozen(np.arange(len(self)) - self._offsets[self.episodes])
 
     @cached_property
-    def last(self) -> Array:
+    def _last(self) -> Array:
         """Marks each episode's last step."""
         return frozen(np.diff(self.episodes, append=-1) != 0)
 
     @cached_property
     def truncated(self) -> Array:
-        """Marks the last step of each episode that was cut off rather than terminated."""
-        return frozen(self.last & ~self.terminated)
+        return frozen(self._last & ~self.terminated)
 
     @cached_property
     def survival(self) -> Array:
@@ -194,22 +199,22 @@ class Dataset(Spaces):
         return frozen(np.trim_zeros(np.cumprod(np.append(1, 1 - cut[:-1])), "b"))
 
     @property
-    def arrays(self) -> dict[str, Array]:
+    def _arrays(self) -> dict[str, Array]:
         """The arrays that are stored in a file, and that the fingerprint is computed from."""
-        every = {name: getattr(self, name) for name in (*self.columns, *self.other_arrays)}
+        every = {name: getattr(self, name) for name in (*self._step_arrays, *self._other_arrays)}
         return {name: array for name, array in every.items() if array is not None}
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def _settings(self) -> dict[str, Any]:
         """The fields that are not arrays."""
         names = (field.name for field in fields(self))
-        arrays = {*self.columns, *self.other_arrays}
+        arrays = {*self._step_arrays, *self._other_arrays}
         return {name: getattr(self, name) for name in names if name not in arrays}
 
     @cached_property
     def fingerprint(self) -> str:
-        """SHA-256 of the arrays."""
-        return content_hash(*self.arrays.values())
+        """A SHA-256 hash of the arrays. Two datasets with the same hash hold the same steps."""
+        return content_hash(*self._arrays.values())
 
     def batch(self, rows: Any, observation: str | None = None) -> Batch:
         """Return some of the transitions, with their observations. This works on every suite.
@@ -232,7 +237,7 @@ class Dataset(Spaces):
             >>> data.batch([0, 5, 9]).observations.shape
             (3, 34)
         """
-        kind, rows = self.observation_kind(observation), self._row_numbers(rows)
+        kind, rows = self._observation_kind(observation), self._row_numbers(rows)
         if len(rows) > _ROWS_AT_ONCE:
             self._require_room(2 * len(rows), kind, "The batch")
         before, after = self._observe_transitions(rows, kind)
@@ -261,9 +266,7 @@ class Dataset(Spaces):
             >>> env.observation_space.shape, env.unwrapped.mdp.syllabus
             ((280,), 100)
         """
-        from ednet_gym.datasets.adapters import make_env
-
-        return make_env(self, options)
+        return adapters.make_env(self, options)
 
     def to_pandas(self) -> Any:
         """Put the steps in a pandas data frame.
@@ -271,9 +274,7 @@ class Dataset(Spaces):
         Returns:
             A `DataFrame` with one row for each step.
         """
-        from ednet_gym.datasets.adapters import to_pandas
-
-        return to_pandas(self)
+        return adapters.to_pandas(self)
 
     def to_d3rlpy(self, observation: str | None = None) -> Any:
         """Convert the dataset for d3rlpy.
@@ -287,9 +288,7 @@ class Dataset(Spaces):
         Returns:
             A d3rlpy `ReplayBuffer`.
         """
-        from ednet_gym.datasets.adapters import to_d3rlpy
-
-        return to_d3rlpy(self, self.observation_kind(observation))
+        return adapters.to_d3rlpy(self, self._observation_kind(observation))
 
     def to_minari(self, dataset_id: str | None = None, observation: str | None = None) -> Any:
         """Write the dataset into Minari's local store.
@@ -303,10 +302,8 @@ class Dataset(Spaces):
         Returns:
             The `MinariDataset`. Its reference scores are undiscounted, as Minari's are.
         """
-        from ednet_gym.datasets.adapters import to_minari
-
-        kind = self.observation_kind(observation or self.observation_kinds[0])
-        return to_minari(self, dataset_id, kind)
+        kind = self._observation_kind(observation or self.observation_kinds[0])
+        return adapters.to_minari(self, dataset_id, kind)
 
     def save(self, path: StrPath) -> None:
         """Save the dataset as one file, which `load_dataset` opens.
@@ -314,8 +311,6 @@ class Dataset(Spaces):
         Args:
             path: The file to write. Its name usually ends in .npz.
         """
-        from ednet_gym.datasets.files import write_dataset
-
         write_dataset(self, as_path("path", path))
 
     def split(self, share: float, seed: int = 0) -> tuple[Self, Self]:
@@ -345,9 +340,9 @@ class Dataset(Spaces):
                 "a share between 0 and 1."
             )
         first = self._random_episodes(count, seed, "split")
-        return self.select(first), self.select(~first)
+        return self._select(first), self._select(~first)
 
-    def subset(self, episodes: int | None, seed: int) -> Self:
+    def _subset(self, episodes: int | None, seed: int) -> Self:
         """Keep this many random episodes, or all of them if `episodes` is None.
 
         With the same seed, a smaller subset is contained in a larger one.
@@ -356,20 +351,20 @@ class Dataset(Spaces):
             return self
         if episodes > self.n_episodes:
             raise EdNetError(f"{episodes:,} episodes are too many: there are {self.n_episodes:,}.")
-        return self.select(self._random_episodes(episodes, seed, "subset"))
+        return self._select(self._random_episodes(episodes, seed, "subset"))
 
-    def select(self, chosen: Array) -> Self:
+    def _select(self, chosen: Array) -> Self:
         """Keep the marked rows. In each episode, they must be its first steps or all of them."""
         columns: dict[str, Any] = {name: array[chosen] for name, array in self._columns().items()}
         columns["episodes"] = np.cumsum(np.diff(columns["episodes"], prepend=-1) != 0) - 1
         return replace(self, **columns)
 
-    def observation_kind(self, given: str | None) -> str:
+    def _observation_kind(self, given: str | None) -> str:
         kind = self.flat_observation if given is None else given
         require_choice("observation", kind, self.observation_kinds)
         return kind
 
-    def source_model(self, needed_for: str) -> Any:
+    def _source_model(self, needed_for: str) -> Any:
         """Load the model that the dataset came from. `needed_for` begins any error message."""
         if not self.model:
             raise EdNetError(
@@ -382,16 +377,16 @@ class Dataset(Spaces):
             )
         return model
 
-    def as_executed(self, policy: Policy) -> Policy:
+    def _as_executed(self, policy: Policy) -> Policy:
         """Return the policy that results once the environment replaces unavailable actions."""
         return policy
 
-    def logged_probabilities(self, policy: Policy) -> Array:
+    def _logged_probabilities(self, policy: Policy) -> Array:
         """Return the probability that a policy without a memory gives to each logged action."""
         found = []
         for first in range(0, len(self), _ROWS_AT_ONCE):
             rows = np.arange(first, min(first + _ROWS_AT_ONCE, len(self)))
-            seen = self.observe(rows, policy.observation) if policy.observation else None
+            seen = self._observe(rows, policy.observation) if policy.observation else None
             probabilities = policy.probabilities(seen, Step.none(len(rows)))
             found.append(probabilities[rows - first, self.actions[rows]])
         return np.concatenate(found)
@@ -405,7 +400,7 @@ class Dataset(Spaces):
         require_memory(observations * each, what, remedy)
 
     def _columns(self) -> dict[str, Array]:
-        every = {name: getattr(self, name) for name in self.columns}
+        every = {name: getattr(self, name) for name in self._step_arrays}
         return {name: column for name, column in every.items() if column is not None}
 
     def _random_episodes(self, count: int, seed: int, purpose: str) -> Array:
@@ -437,7 +432,7 @@ class Dataset(Spaces):
         if self.propensities is not None:
             possible = (self.propensities > 0) & (self.propensities <= 1 + 1e-9)
             require(possible.all(), "propensities must be above 0 and at most 1")
-        require(self.last[self.terminated].all(), "episodes can terminate only on their last step")
+        require(self._last[self.terminated].all(), "episodes can terminate only on their last step")
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
@@ -473,10 +468,10 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     if sum(map(len, parts)) > MAX_STEPS:
         raise EdNetError(f"Together they have over {MAX_STEPS:,} steps, the limit for a dataset.")
     columns: dict[str, Any] = {}
-    for name in first.columns:
+    for name in first._step_arrays:
         pieces = [getattr(part, name) for part in parts]
         columns[name] = None if any(piece is None for piece in pieces) else np.concatenate(pieces)
-    last = np.concatenate([part.last for part in parts])
+    last = np.concatenate([part._last for part in parts])
     columns["episodes"] = np.cumsum(last) - last
     return replace(
         first,
@@ -499,9 +494,11 @@ def require_below(name: str, column: Array, size: int) -> None:
 
 def _environment(data: Dataset) -> str:
     """Hash everything but the steps and the logger, to tell whether datasets can be joined."""
-    settings = {name: value for name, value in data.settings.items() if name not in data.may_differ}
+    settings = {
+        name: value for name, value in data._settings.items() if name not in data._may_differ
+    }
     settings["model"] = os.path.realpath(data.model)
-    return content_hash(data.kind, settings, *(getattr(data, name) for name in data.other_arrays))
+    return content_hash(data._kind, settings, *(getattr(data, name) for name in data._other_arrays))
 
 
 def _origin(data: Dataset) -> str:

@@ -12,8 +12,9 @@ from ednet_gym.core.arrays import frozen, offsets_of
 from ednet_gym.core.policies import Policy, TablePolicy
 from ednet_gym.core.spaces import TableSpaces
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.datasets.dataset import Dataset, require, require_below
+from ednet_gym.datasets.files import TABULAR
+from ednet_gym.user_policies import policy_table
 
 # The released fingerprints hash the arrays in this order.
 _HASHED = ("episodes", "states", "actions", "outcomes", "rewards", "next_states", "propensities")
@@ -44,18 +45,18 @@ class TabularDataset(TableSpaces, Dataset):
         ((14845, 28), 34)
     """
 
-    kind: ClassVar[str] = "tabular"
-    columns: ClassVar[Mapping[str, Any]] = {
-        **Dataset.columns,
+    _kind: ClassVar[str] = TABULAR
+    _step_arrays: ClassVar[Mapping[str, Any]] = {
+        **Dataset._step_arrays,
         "states": np.int64,
         "next_states": np.int64,
     }
-    other_arrays: ClassVar[Mapping[str, Any]] = {
+    _other_arrays: ClassVar[Mapping[str, Any]] = {
         "state_bins": np.int64,
         "available": np.bool_,
         "action_table": np.int64,
     }
-    recorded_observation: ClassVar[str | None] = "index"
+    _recorded_observation: ClassVar[str | None] = "index"
 
     states: Array
     next_states: Array
@@ -67,7 +68,7 @@ class TabularDataset(TableSpaces, Dataset):
     action_table: Array | None = None  # each action's part and level; None for the paper's order
 
     @classmethod
-    def own_fields(cls, model: Any, lengths: Array, recorded: Array) -> dict[str, Any]:
+    def _own_fields(cls, model: Any, lengths: Array, recorded: Array) -> dict[str, Any]:
         return {
             "states": earlier_states(recorded, lengths),
             "next_states": recorded,
@@ -120,30 +121,30 @@ class TabularDataset(TableSpaces, Dataset):
         return frozen(np.bincount(pairs, minlength=self.available.size).reshape(self.n_states, -1))
 
     @property
-    def arrays(self) -> dict[str, Array]:
+    def _arrays(self) -> dict[str, Array]:
         """The arrays that are stored and hashed, in the order that keeps released fingerprints.
 
         The paper's datasets were released without `terminated` and `action_table`.
         """
-        every = super().arrays
+        every = super()._arrays
         if self.action_table is None and not self.terminated.any():
             del every["terminated"]
         order = (*_HASHED, "state_bins", "available", "terminated", "action_table")
         return {name: every[name] for name in order if name in every}
 
-    def observe(self, rows: Array, kind: str, after: bool = False) -> Array:
+    def _observe(self, rows: Array, kind: str, after: bool = False) -> Array:
         return self.observation_table(kind).take(self._states(after)[rows], axis=0)
 
-    def action_masks(self, rows: Array, after: bool = False) -> Array:
+    def _action_masks(self, rows: Array, after: bool = False) -> Array:
         return self.available[self._states(after)[rows]].astype(np.int8)
 
-    def as_executed(self, policy: Policy) -> Policy:
+    def _as_executed(self, policy: Policy) -> Policy:
         table = policy_table(policy, self)
         if table[~self.available].any():
-            table = self.source_model("A policy that takes unavailable actions").executed(table)
+            table = self._source_model("A policy that takes unavailable actions").executed(table)
         return TablePolicy(table, self.available)
 
-    def logged_probabilities(self, policy: Policy) -> Array:
+    def _logged_probabilities(self, policy: Policy) -> Array:
         return policy_table(policy, self)[self.states, self.actions]
 
     def _states(self, after: bool) -> Array:

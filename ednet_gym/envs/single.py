@@ -6,8 +6,10 @@ from typing import Any
 import gymnasium
 
 from ednet_gym.core.errors import EdNetError, require_choice
-from ednet_gym.core.registry import CUSTOM_ID, load_mdp
-from ednet_gym.core.simulator import NO_STEP, RENDER_MODES, Simulator, Student
+from ednet_gym.core.registry import CUSTOM_ID
+from ednet_gym.core.simulator import RENDER_MODES, Simulator, Student
+from ednet_gym.core.step import NO_STEP
+from ednet_gym.core.suite import find_source
 from ednet_gym.core.types import Array, StrPath
 
 
@@ -117,7 +119,7 @@ def configure(
         raise EdNetError(f"{CUSTOM_ID} needs model=, a folder written by `ednet-gym build`.")
     if render_mode is not None:
         require_choice("render mode", render_mode, RENDER_MODES)
-    simulator = load_mdp(chosen, **options)
+    simulator = find_source(chosen).model(**options)
     kind = simulator.observation_kinds[0] if observation is None else observation
     require_choice("observation", kind, simulator.observation_kinds)
     return simulator, kind

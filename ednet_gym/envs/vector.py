@@ -11,7 +11,8 @@ from gymnasium.vector.utils import batch_space
 from ednet_gym.core.actions import EPISODE_STEPS
 from ednet_gym.core.arrays import frozen
 from ednet_gym.core.errors import EdNetError, require_choice, require_whole
-from ednet_gym.core.simulator import NO_STEP, Step, Students
+from ednet_gym.core.simulator import Students
+from ednet_gym.core.step import NO_STEP, Step
 from ednet_gym.core.types import Array, StrPath
 from ednet_gym.envs.single import EdNetEnv, configure
 

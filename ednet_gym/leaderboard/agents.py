@@ -25,7 +25,8 @@ from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.files import locked, write_files
 from ednet_gym.core.formats import content_hash, json_text, pack_arrays, read_arrays
 from ednet_gym.core.registry import find_suite
-from ednet_gym.core.suite import DEFAULT_TIMEOUT, TABLE, Record, Suite, Task
+from ednet_gym.core.scorer import TABLE, PolicyRecord
+from ednet_gym.core.suite import DEFAULT_TIMEOUT, Suite, Task
 from ednet_gym.core.types import Array, Progress
 from ednet_gym.leaderboard import agent_views
 from ednet_gym.leaderboard.board import Board, Generated
@@ -51,7 +52,7 @@ from ednet_gym.scoring.scores import score_record, scored_model
 from ednet_gym.scoring.statistics import Interval
 
 Folder = EntryFolder[AgentEntry]
-Records = dict[tuple[Task, int], Record]  # by task and seed
+PastAnswers = dict[tuple[Task, int], PolicyRecord]  # by task and seed
 Curves = dict[tuple[Task, int], list[tuple[int, float]]]
 
 _ROOM_FOR_JSON = 100_000  # bytes for entry.json, apart from its curves
@@ -68,7 +69,7 @@ class AgentBoard(Board[AgentEntry]):
 
     @property
     def max_entry_bytes(self) -> int:
-        return self.suite.max_entry_bytes
+        return self.suite.entry_limits.max_bytes
 
     def check(self, folder: Folder) -> None:
         entry, suite, path = folder.entry, self.suite, folder.path / ENTRY_FILE
@@ -128,11 +129,11 @@ class AgentBoard(Board[AgentEntry]):
         labelled, blind = self._retraining(entry, blind=False), self._retraining(entry, blind=True)
         return make_row(entry, self.suite, labelled, blind)
 
-    def records(self, folder: Folder) -> Records:
+    def records(self, folder: Folder) -> PastAnswers:
         """Read the policies. A table is named TASK_SEED, and a group's trace TASK_SEED.GROUP."""
         path, suite = folder.arrays_path, self.suite
-        stored: dict[str, Record] = {}
-        for name, array in read_arrays(path, suite.max_unpacked_bytes).items():
+        stored: dict[str, PolicyRecord] = {}
+        for name, array in read_arrays(path, suite.entry_limits.max_unpacked_bytes).items():
             if array.dtype.kind not in "iufb":
                 raise EdNetError(f"{path}: {name!r:.100} does not hold numbers.")
             run, _, group = name.partition(".")
@@ -141,10 +142,10 @@ class AgentBoard(Board[AgentEntry]):
         _require_all_runs(path, list(stored), tasks, suite.seeds)
         records = {(t, s): stored[_run_name(t.name, s)] for t in tasks for s in suite.seeds}
         needed = "a table"
-        if suite.board_takes_traces:
+        if suite.entry_limits.takes_traces:
             needed += ", or a trace for each group of students"
         for (task, seed), record in records.items():
-            are_traces = suite.board_takes_traces and record.keys() == {*task.groups}
+            are_traces = suite.entry_limits.takes_traces and record.keys() == {*task.groups}
             if not are_traces and record.keys() != {TABLE}:
                 raise EdNetError(f"{path}: {task.name}, seed {seed} must have {needed}.")
         return records
@@ -279,11 +280,11 @@ def _hashes_of(task: Task, seeds: tuple[int, ...]) -> dict[str, Any]:
     }
 
 
-def _scorer() -> Callable[[Record, Task, int], StatedRun]:
+def _scorer() -> Callable[[PolicyRecord, Task, int], StatedRun]:
     """A function that scores each distinct record only once, since many runs give the same one."""
     known: dict[str, dict[str, Any]] = {}
 
-    def score(record: Record, task: Task, seed: int) -> StatedRun:
+    def score(record: PolicyRecord, task: Task, seed: int) -> StatedRun:
         fixed_students = None if TABLE in record else seed
         model = scored_model(task, seed).fingerprint
         key = content_hash(model, fixed_students, list(record), *record.values())
@@ -308,10 +309,10 @@ def _stored_params(params: Mapping[str, Any]) -> dict[str, Any]:
 
 def _train(
     agent: Agent, suite: Suite, timeout: float, running: Mapping[str, Any]
-) -> tuple[Records, Curves, float]:
+) -> tuple[PastAnswers, Curves, float]:
     """Every run's record and curve, and the seconds that they took. One failure stops them all."""
     runs = [
-        Run(agent, task, seed, timeout=timeout, tables_only=not suite.board_takes_traces)
+        Run(agent, task, seed, timeout=timeout, tables_only=not suite.entry_limits.takes_traces)
         for task in suite.tasks
         for seed in suite.seeds
     ]
@@ -350,24 +351,25 @@ def _second_file_advice(agent: Agent, error: str | None) -> str:
     return ""
 
 
-def _packed(records: Records, suite: Suite, other_bytes: int) -> tuple[Records, bytes]:
+def _packed(records: PastAnswers, suite: Suite, other_bytes: int) -> tuple[PastAnswers, bytes]:
     """The records at the highest precision that fits in an entry, and their file."""
     arrays = _named_arrays(records)
     packed, unpacked = pack_arrays(arrays), _unpacked_bytes(arrays)
     size = len(packed) + other_bytes
-    if size <= suite.max_entry_bytes and unpacked <= suite.max_unpacked_bytes:
+    limits = suite.entry_limits
+    if size <= limits.max_bytes and unpacked <= limits.max_unpacked_bytes:
         return records, packed
     smaller = {run: suite.scorer.smaller(record) for run, record in records.items()}
     if _unpacked_bytes(_named_arrays(smaller)) < unpacked:
         return _packed(smaller, suite, other_bytes)
     raise EdNetError(
         f"Nothing was submitted: at the lowest precision the entry would take {size / 1e6:.1f} MB, "
-        f"and {unpacked / 1e6:.1f} MB unpacked. The limits are {suite.max_entry_bytes / 1e6:g} and "
-        f"{suite.max_unpacked_bytes / 1e6:g} MB."
+        f"and {unpacked / 1e6:.1f} MB unpacked. The limits are {limits.max_bytes / 1e6:g} and "
+        f"{limits.max_unpacked_bytes / 1e6:g} MB."
     )
 
 
-def _named_arrays(records: Records) -> dict[str, Array]:
+def _named_arrays(records: PastAnswers) -> dict[str, Array]:
     return {
         _run_name(task.name, seed) + ("" if key == TABLE else f".{key}"): array
         for (task, seed), record in records.items()

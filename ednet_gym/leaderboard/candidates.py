@@ -21,7 +21,6 @@ from ednet_gym.core.formats import content_hash, json_text, pack_arrays, read_ar
 from ednet_gym.core.registry import find_task
 from ednet_gym.core.suite import Task
 from ednet_gym.core.types import Array, Progress, no_progress
-from ednet_gym.core.user_policies import as_policy, policy_table
 from ednet_gym.leaderboard.entries import (
     Number,
     Params,
@@ -35,6 +34,7 @@ from ednet_gym.leaderboard.measures import Truths
 from ednet_gym.leaderboard.networks import Network
 from ednet_gym.scoring.scorecard import true_value
 from ednet_gym.scoring.scores import scored_model
+from ednet_gym.user_policies import as_policy, policy_table
 
 LIST_FILE, POLICIES_FILE = "candidates.json", "policies.npz"
 _MAX_UNPACKED_BYTES = 64_000_000

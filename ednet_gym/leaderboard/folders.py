@@ -8,7 +8,7 @@ from typing import Any
 from ednet_gym.bench.standings import STANDINGS_FILE
 from ednet_gym.core.errors import EdNetError, require_choice
 from ednet_gym.core.files import LEDGER, require_folder
-from ednet_gym.core.registry import SUITES
+from ednet_gym.core.suite import SUITES
 from ednet_gym.leaderboard.agents import AgentBoard
 from ednet_gym.leaderboard.board import Board
 from ednet_gym.leaderboard.estimators import EstimatorBoard

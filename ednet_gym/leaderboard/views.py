@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ednet_gym.core.pages import render
-from ednet_gym.core.registry import SUITES
-from ednet_gym.core.tables import Table, csv_text, markdown_text, number
+from ednet_gym.core.spreadsheets import csv_text
+from ednet_gym.core.suite import SUITES
+from ednet_gym.core.tables import Table, markdown_text, number
 from ednet_gym.leaderboard.entries import Details, EntryFolder
 from ednet_gym.leaderboard.measures import Mean
 from ednet_gym.leaderboard.standings import rounded

@@ -19,14 +19,13 @@ from ednet_gym.logs.options import ReadOptions
 from ednet_gym.logs.order import answer_order, answer_times
 from ednet_gym.logs.reader import read_logs, read_steps
 from ednet_gym.logs.report import LogWarning, describe, shareable
-from ednet_gym.logs.steps import Catalog, LoggedSteps, Steps, part_labels
+from ednet_gym.logs.steps import Catalog, LoggedSteps, part_labels
 
 __all__ = [
     "Catalog",
     "LogWarning",
     "LoggedSteps",
     "ReadOptions",
-    "Steps",
     "answer_order",
     "answer_times",
     "describe",

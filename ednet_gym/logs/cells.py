@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ednet_gym.core.errors import option
-from ednet_gym.core.tables import unmarked
+from ednet_gym.core.spreadsheets import unmarked
 from ednet_gym.core.types import Array
 from ednet_gym.logs.header import SEQUENCE_REFUSAL, key_of
 from ednet_gym.logs.options import column_option, option_with

@@ -66,8 +66,6 @@ class LoggedSteps:
     propensities: Array | None = None  # float64: the probability of this part and level
 
 
-Steps = LoggedSteps  # Delete this once no module imports the old name.
-
 STEP_COLUMNS = {
     "items": np.int32,
     "outcomes": np.int8,

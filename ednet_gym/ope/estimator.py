@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ednet_gym.core.errors import EdNetError, require_whole
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.datasets.states import TabularDataset
 from ednet_gym.ope.evaluation import Evaluation, Statistic
 from ednet_gym.ope.intervals import margin_of_error, standard_error, why_no_interval
+from ednet_gym.user_policies import as_policy
 
 MIN_ESS = 10
 

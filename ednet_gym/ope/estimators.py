@@ -205,7 +205,7 @@ def hybrid(e: Evaluation) -> Found:
     table of states.
     """
     data = e.data
-    ratios = data.logged_probabilities(e.policy.softened(0.5)) / data.propensities
+    ratios = data._logged_probabilities(e.policy.softened(0.5)) / data.propensities
     weights = ratios * np.where(data.steps == 0, 1, np.roll(ratios, 1))
     return Found(LearnedTable(data, weights).solve(e.table, e.step_weights).value)
 

@@ -11,8 +11,8 @@ from scipy.sparse import csr_matrix
 from ednet_gym.core.errors import require_whole
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import as_policy, policy_table
 from ednet_gym.datasets.dataset import Dataset
+from ednet_gym.user_policies import as_policy, policy_table
 
 _LOG_HUGE = 200  # the exponential of this can still be squared
 _NEGLIGIBLE = 1e-13  # below this discount, later steps cannot change the sum
@@ -41,13 +41,13 @@ class Evaluation:
         if horizon is not None:
             require_whole("horizon", horizon, 1)
         policy = as_policy(policy, data, check_always=True)
-        return cls(data, policy if policy.stateful else data.as_executed(policy), horizon, seed)
+        return cls(data, policy if policy.stateful else data._as_executed(policy), horizon, seed)
 
     @cached_property
     def data(self) -> Any:
         """The steps before the horizon. It is a `TabularDataset` if the estimator needs one."""
         whole = self.whole_data
-        return whole if self.horizon is None else whole.select(whole.steps < self.horizon)
+        return whole if self.horizon is None else whole._select(whole.steps < self.horizon)
 
     @property
     def table(self) -> Array:
@@ -55,11 +55,11 @@ class Evaluation:
 
     @cached_property
     def lengths(self) -> Array:
-        return np.diff(self.data.offsets)
+        return np.diff(self.data._offsets)
 
     def rows_at(self, step: int) -> Array:
         """Return the row of this step in each episode that lasts so long."""
-        return self.data.offsets[:-1][self.lengths > step] + step
+        return self.data._offsets[:-1][self.lengths > step] + step
 
     @cached_property
     def step_weights(self) -> Array:
@@ -76,7 +76,7 @@ class Evaluation:
     @cached_property
     def ratios(self) -> Array:
         """The policy's probability of each logged action, divided by the logger's."""
-        return self.data.logged_probabilities(self.policy) / self.data.propensities
+        return self.data._logged_probabilities(self.policy) / self.data.propensities
 
     @cached_property
     def log_weights(self) -> Array:
@@ -84,7 +84,7 @@ class Evaluation:
         data, impossible = self.data, self.ratios == 0
 
         def running(values: Array) -> Array:
-            totals, starts = np.cumsum(values), data.offsets[:-1]
+            totals, starts = np.cumsum(values), data._offsets[:-1]
             return totals - (totals[starts] - values[starts])[data.episodes]
 
         logs = running(np.log(np.where(impossible, 1, self.ratios)))
@@ -97,7 +97,7 @@ class Evaluation:
 
     @cached_property
     def final_log_weights(self) -> Array:
-        return self.log_weights[self.data.last]
+        return self.log_weights[self.data._last]
 
     @cached_property
     def ess(self) -> float:
@@ -106,7 +106,7 @@ class Evaluation:
 
     def longest_horizon(self, min_ess: float) -> int:
         """Return how many first steps leave this many effective episodes. It reads no reward."""
-        starts = self.data.offsets[:-1]
+        starts = self.data._offsets[:-1]
         for step in range(self.lengths.max()):
             so_far = self.log_weights[starts + np.minimum(step, self.lengths - 1)]
             if _effective_size(so_far) < min_ess:

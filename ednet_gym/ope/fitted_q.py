@@ -46,7 +46,7 @@ class FittedQ:
     def start_value(self) -> float:
         """Return the policy's value, averaged over the logged first states."""
         data, chain = self._data, self._chain()
-        here = np.bincount(self._states[data.offsets[:-1]], minlength=self._n_states)
+        here = np.bincount(self._states[data._offsets[:-1]], minlength=self._n_states)
         forward, value = chain.moves.T, 0.0
         for weight in self._evaluation.step_weights:
             value += weight * (here @ chain.rewards)

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from ednet_gym.core.sampling import random_indices, uniforms
-from ednet_gym.core.simulator import Step
 from ednet_gym.core.spaces import TableSpaces
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.states import TabularDataset
 from ednet_gym.ope.feature_model import FeatureModel
@@ -47,7 +47,7 @@ class LearnedTable(TableSpaces):
         self._outcome_codes = np.unique(data.outcomes)
         self._paid = self._trees.reward.mean_by_leaf(data.rewards)
         self._ending = self._trees.ending.mean_by_leaf(data.terminated)
-        self._starts = data.states[data.offsets[:-1]]
+        self._starts = data.states[data._offsets[:-1]]
 
         # A choice is unlogged if the action was never taken with that value of some feature.
         self._unlogged = np.zeros(data.available.shape, dtype=bool)

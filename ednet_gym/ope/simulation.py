@@ -11,14 +11,14 @@ from weakref import WeakKeyDictionary
 from ednet_gym.core.policies import Policy, TablePolicy
 from ednet_gym.core.rollouts import roll_out
 from ednet_gym.core.sampling import stream
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.datasets.states import TabularDataset
 from ednet_gym.ope.estimator import Found
 from ednet_gym.ope.evaluation import Evaluation
 from ednet_gym.ope.learned_table import LearnedTable, Simulated
+from ednet_gym.user_policies import policy_table
 
 MIN_EPISODES = 20
 STUDENTS = 500
@@ -59,7 +59,7 @@ def simulated_value(evaluation: Evaluation) -> Found:
             "The logs have no propensities. If their logger knew more about the students than "
             "they show, the value may be far off."
         )
-    if data.rewards.any() and not data.rewards[~data.last].any() and len(data) > data.n_episodes:
+    if data.rewards.any() and not data.rewards[~data._last].any() and len(data) > data.n_episodes:
         warnings.append("The value is rough, because the logs pay only at the end of an episode.")
     return Found(value, note=" ".join(warnings))
 
@@ -114,4 +114,4 @@ class _OnlyAvailable(Policy):
         """What the environment does in each state when it is given an unavailable action."""
         data = self._data
         unavailable = data.array_policy(data.available.argmin(axis=1))
-        return policy_table(data.as_executed(unavailable), data)
+        return policy_table(data._as_executed(unavailable), data)

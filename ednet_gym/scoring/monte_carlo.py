@@ -12,8 +12,8 @@ from ednet_gym.core.rollouts import rewards_of, roll_out
 from ednet_gym.core.sampling import stream
 from ednet_gym.core.simulator import Simulator, require_model
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.ope.intervals import unseen_margin
+from ednet_gym.user_policies import as_policy
 
 MAX_SIMULATED_STEPS = 20_000_000
 _CELLS_AT_ONCE = 2_000_000  # a student takes memory for each action, so many go in groups

@@ -18,8 +18,10 @@ from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.policies import Policy, UniformPolicy
 from ednet_gym.core.rollouts import Behavior, Turn, rewards_of, roll_out
 from ednet_gym.core.sampling import stream
-from ednet_gym.core.simulator import NO_STEP, Simulator, Step
-from ednet_gym.core.suite import GROUPS, Record, Returns, Scale, Scorer
+from ednet_gym.core.scorer import PolicyRecord, Returns, Scale, Scorer
+from ednet_gym.core.simulator import Simulator
+from ednet_gym.core.step import NO_STEP, Step
+from ednet_gym.core.suite import GROUPS
 from ednet_gym.core.types import Array
 
 FIXED_STUDENTS = dict(zip(GROUPS, (1000, 250, 250), strict=True))
@@ -31,10 +33,12 @@ class ReplayScorer(Scorer):
 
     reference: Behavior
 
-    def record(self, policy: Policy, models: Mapping[str, Any], seed: int) -> Record:
+    def record(self, policy: Policy, models: Mapping[str, Any], seed: int) -> PolicyRecord:
         return record_traces(policy, models, seed)
 
-    def returns(self, record: Record, models: Mapping[str, Any], seed: int) -> dict[str, Returns]:
+    def returns(
+        self, record: PolicyRecord, models: Mapping[str, Any], seed: int
+    ) -> dict[str, Returns]:
         return replay_traces(record, models, seed)
 
     def scale(self, model: Any, group: str, seed: int) -> Scale:
@@ -49,7 +53,7 @@ class ReplayScorer(Scorer):
         return zero, hundred
 
 
-def record_traces(policy: Policy, models: Mapping[str, Simulator], seed: int) -> Record:
+def record_traces(policy: Policy, models: Mapping[str, Simulator], seed: int) -> PolicyRecord:
     record = {}
     for group, model in models.items():
         turns = _fixed_turns(model, lambda *_: policy, group, seed)
@@ -58,7 +62,9 @@ def record_traces(policy: Policy, models: Mapping[str, Simulator], seed: int) ->
     return record
 
 
-def replay_traces(record: Record, models: Mapping[str, Simulator], seed: int) -> dict[str, Returns]:
+def replay_traces(
+    record: PolicyRecord, models: Mapping[str, Simulator], seed: int
+) -> dict[str, Returns]:
     """Replay each group's trace, and return each student's discounted return."""
     if missing := models.keys() - record.keys():
         raise EdNetError(f"There is no trace of the {min(missing)} students.")

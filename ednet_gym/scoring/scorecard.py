@@ -13,7 +13,6 @@ from ednet_gym.core.sampling import stream
 from ednet_gym.core.suite import GROUPS, Suite, Task
 from ednet_gym.core.tables import Table, interval, number
 from ednet_gym.core.types import StrPath
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.ope.estimator import why_no_estimate
 from ednet_gym.ope.evaluation import Evaluation
@@ -21,6 +20,7 @@ from ednet_gym.ope.intervals import interval_ess
 from ednet_gym.scoring.monte_carlo import monte_carlo
 from ednet_gym.scoring.scores import Score, line_to_beat, score_policy, task_and_seed
 from ednet_gym.scoring.statistics import Interval
+from ednet_gym.user_policies import as_policy
 
 SOFTENING = 0.1  # how often a softened policy acts at random
 _STUDENTS = 1000
@@ -106,7 +106,7 @@ def with_monte_carlo(
 
 def softened_target(policy: Policy, data: Dataset) -> Policy:
     """Return the policy with some random actions, without which most importance weights are 0."""
-    return data.as_executed(policy).softened(SOFTENING)
+    return data._as_executed(policy).softened(SOFTENING)
 
 
 def selection_estimates(policy: Policy, data: Dataset) -> dict[str, float | None]:

@@ -14,12 +14,13 @@ import numpy as np
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.registry import find_task
-from ednet_gym.core.suite import Record, Returns, Scale, Task
+from ednet_gym.core.scorer import PolicyRecord, Returns, Scale
+from ednet_gym.core.suite import Task
 from ednet_gym.core.types import StrPath
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.datasets.collecting import dataset_task
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.scoring.statistics import Interval, mean_interval, task_scores
+from ednet_gym.user_policies import as_policy
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def record_policy(
     *,
     students_seed: int | None = None,
     groups: Iterable[str] | None = None,
-) -> Record:
+) -> PolicyRecord:
     """Run the policy on each group of students, and record what it chooses.
 
     It acts in the model that the seed's dataset came from, and sees the same kind of reward. The
@@ -129,7 +130,7 @@ def record_policy(
 
 
 def score_record(
-    record: Record,
+    record: PolicyRecord,
     task: Task,
     seed: int,
     *,

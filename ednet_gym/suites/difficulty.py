@@ -5,7 +5,7 @@ import numpy as np
 from ednet_gym.core.actions import CORRECT, LEVELS, N_OUTCOMES, WRONG
 from ednet_gym.core.arrays import row_blocks
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 
 _PRIOR_ANSWERS = 5
 
@@ -24,7 +24,7 @@ def bin_of(values: Array, edges: Array) -> Array:
     return bins
 
 
-def question_levels(steps: Steps, students: Array, hidden: Array | None = None) -> Array:
+def question_levels(steps: LoggedSteps, students: Array, hidden: Array | None = None) -> Array:
     """Give each question a level from 1 to 4, and each lecture the level 0.
 
     The levels are the quartiles of a part's error rates, among the `students` marked. The answers

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from ednet_gym._version import __version__
 from ednet_gym.core.tables import Table
 from ednet_gym.core.types import Array, Progress, no_progress
-from ednet_gym.logs import Steps, shareable
+from ednet_gym.logs import LoggedSteps, shareable
 from ednet_gym.suites.privacy import shuffled
 
 Groups = Mapping[str, Mapping[str, Array]]
@@ -60,7 +60,7 @@ class Fitter(ABC):
     needs_timestamps: ClassVar[bool] = False
 
     @abstractmethod
-    def fit(self, steps: Steps, progress: Progress = no_progress) -> FittedModel:
+    def fit(self, steps: LoggedSteps, progress: Progress = no_progress) -> FittedModel:
         """Fit a model to all of the steps."""
 
     @abstractmethod
@@ -69,13 +69,13 @@ class Fitter(ABC):
 
     @abstractmethod
     def validate(
-        self, steps: Steps, seed: int = 0, progress: Progress = no_progress
+        self, steps: LoggedSteps, seed: int = 0, progress: Progress = no_progress
     ) -> HeldOutReport:
         """Fit to some of the answers, and check the fit on the others."""
 
     def build(
         self,
-        steps: Steps,
+        steps: LoggedSteps,
         out: Path,
         *,
         trajectories: bool = False,

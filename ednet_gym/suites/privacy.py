@@ -8,7 +8,7 @@ import numpy as np
 
 from ednet_gym.core.arrays import offsets_of, ranges, row_blocks, row_numbers
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 
 # A figure about one question, topic or state is stored only if this many students stand behind it.
 MIN_STUDENTS = 3
@@ -29,7 +29,7 @@ def count_students(offsets: Array, keys: Array, n_keys: int, chosen: Array | Non
     return counts
 
 
-def rare_items(steps: Steps, chosen: Array | None = None) -> Array:
+def rare_items(steps: LoggedSteps, chosen: Array | None = None) -> Array:
     """Mark the questions and lectures that too few of these students have met."""
     n_items = len(steps.catalog.item_ids)
     return count_students(steps.offsets, steps.items, n_items, chosen) < MIN_STUDENTS

@@ -7,13 +7,13 @@ import numpy as np
 
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.policies import Policy, TablePolicy, random_policy
-from ednet_gym.core.suite import TABLE, Record, Returns, Scale, Scorer
+from ednet_gym.core.scorer import TABLE, PolicyRecord, Returns, Scale, Scorer
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.datasets.collecting import STEPS
 from ednet_gym.scoring.replay import record_traces, replay_traces
 from ednet_gym.tabular.model import TabularModel
 from ednet_gym.tabular.values import exact_scale, optimum
+from ednet_gym.user_policies import policy_table
 
 
 class ExactScorer(Scorer):
@@ -22,14 +22,16 @@ class ExactScorer(Scorer):
     A table is stored as one action for each state, as probabilities, or as `uint8` weights.
     """
 
-    def record(self, policy: Policy, models: Mapping[str, Any], seed: int) -> Record:
+    def record(self, policy: Policy, models: Mapping[str, Any], seed: int) -> PolicyRecord:
         if not isinstance(policy, TablePolicy):
             return record_traces(policy, models, seed)
         if np.count_nonzero(policy.table) == len(policy.table):
             return {TABLE: policy.table.argmax(axis=1).astype(np.int32)}
         return {TABLE: policy.table}
 
-    def returns(self, record: Record, models: Mapping[str, Any], seed: int) -> dict[str, Returns]:
+    def returns(
+        self, record: PolicyRecord, models: Mapping[str, Any], seed: int
+    ) -> dict[str, Returns]:
         if TABLE not in record:
             return replay_traces(record, models, seed)
         table = _stored_table(record, next(iter(models.values())))
@@ -55,7 +57,7 @@ class ExactScorer(Scorer):
         zero = model.follow(random_policy(model.available)).expected_return(every_step)
         return zero, float(np.average(optima, weights=model.shares))
 
-    def smaller(self, record: Record) -> Record:
+    def smaller(self, record: PolicyRecord) -> PolicyRecord:
         """Reduce 64-bit probabilities to 32 bits, or those to 255ths of each state's largest."""
         table = record.get(TABLE)
         if table is None or table.dtype.kind != "f":
@@ -64,7 +66,7 @@ class ExactScorer(Scorer):
             return {TABLE: table.astype(np.float32)}
         return {TABLE: np.rint(255 * table / table.max(axis=1, keepdims=True)).astype(np.uint8)}
 
-    def diagnostics(self, record: Record, model: Any, data: Any) -> dict[str, float]:
+    def diagnostics(self, record: PolicyRecord, model: Any, data: Any) -> dict[str, float]:
         """Return how often a table asks for an unavailable action, and for an unlogged one.
 
         An action is unlogged if it is available but was never logged in that state. Both figures
@@ -81,7 +83,7 @@ class ExactScorer(Scorer):
         }
 
 
-def _stored_table(record: Record, model: TabularModel) -> Array:
+def _stored_table(record: PolicyRecord, model: TabularModel) -> Array:
     if len(record) > 1:
         raise EdNetError("A run has both a table and traces.")
     table = record[TABLE]

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ednet_gym.core.policies import Policy, TablePolicy
-from ednet_gym.core.relabelling import RelabelledPolicy
-from ednet_gym.core.suite import Shuffled
+from ednet_gym.core.relabelling import RelabelledPolicy, Shuffled
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.states import TabularDataset
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ednet_gym.core.policies import Policy
-from ednet_gym.core.suite import Scorer, Suite
+from ednet_gym.core.scorer import Scorer
+from ednet_gym.core.suite import Suite
 from ednet_gym.tabular.model import TabularModel
 
 if TYPE_CHECKING:

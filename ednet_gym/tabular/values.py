@@ -10,10 +10,10 @@ import numpy as np
 from ednet_gym.core.arrays import frozen
 from ednet_gym.core.errors import EdNetError, require_whole
 from ednet_gym.core.policies import random_policy
-from ednet_gym.core.suite import Scale
+from ednet_gym.core.scorer import Scale
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.tabular.model import FullyObserved, TabularModel, require_table
+from ednet_gym.user_policies import policy_table
 
 _NEGLIGIBLE = 1e-18  # a discount under which a step is lost in a float's rounding
 

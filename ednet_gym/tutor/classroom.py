@@ -10,9 +10,9 @@ from typing import Any
 from ednet_gym.core.errors import EdNetError, option
 from ednet_gym.core.files import require_ours, write_ours
 from ednet_gym.core.formats import content_hash
-from ednet_gym.core.tables import marked
+from ednet_gym.core.spreadsheets import marked
 from ednet_gym.core.types import Progress, no_progress
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.suites.guide import Guide, Plan
 from ednet_gym.tutor.assignment import Assignment
 from ednet_gym.tutor.days import local_date
@@ -35,7 +35,7 @@ class StudentPlan:
 
 def plan_class(
     guide: Guide,
-    steps: Steps | None,
+    steps: LoggedSteps | None,
     roster: Iterable[str],
     assignment: Assignment,
     seed: int | None = None,

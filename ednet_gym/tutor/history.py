@@ -14,7 +14,7 @@ import pandas as pd
 from ednet_gym.core.actions import LECTURE
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Catalog, LogWarning, Steps, answer_order, answer_times
+from ednet_gym.logs import Catalog, LoggedSteps, LogWarning, answer_order, answer_times
 from ednet_gym.logs.clock import DAY_MS
 from ednet_gym.suites.guide import History
 from ednet_gym.tutor.days import day_number
@@ -61,7 +61,7 @@ class HistoryReader:
             _warn_of_new(list(dict.fromkeys(ids)), len(ids), len(items))
         return History(items[known], outcomes[known], *(measure[known] for measure in measures))
 
-    def split(self, steps: Steps) -> Iterator[tuple[str, History, int]]:
+    def split(self, steps: LoggedSteps) -> Iterator[tuple[str, History, int]]:
         """Give each student's id, history and number of steps, counting those left out."""
         ids, is_lecture = steps.catalog.item_ids, steps.catalog.is_lecture
         keys = zip(ids.tolist(), is_lecture.tolist(), strict=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ednet_gym.core.registry import find_source
+from ednet_gym.core.suite import find_source
 from ednet_gym.core.types import StrPath
 from ednet_gym.suites.guide import Advice, Guide, Plan
 from ednet_gym.tutor.assignment import Assignment, now_for, read_today

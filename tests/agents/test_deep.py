@@ -9,8 +9,8 @@ from d3rlpy.preprocessing import MinMaxRewardScaler, StandardObservationScaler, 
 
 from ednet_gym import EdNetError, load_dataset, load_mdp, train_d3rlpy
 from ednet_gym.agents.deep import _Batches, fit_d3rlpy
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.suites.baselines import NEURAL
+from ednet_gym.user_policies import policy_table
 from tests.agents.helpers import ONE_PAYMENT_OR_MANY, train
 from tests.helpers import make_dataset
 

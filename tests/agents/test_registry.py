@@ -11,7 +11,7 @@ import pytest
 from ednet_gym import EdNetError
 from ednet_gym.agents.loading import load_function
 from ednet_gym.agents.registry import builtin_agent, find_agent, read_agent
-from ednet_gym.core.registry import SUITES
+from ednet_gym.core.suite import SUITES
 from ednet_gym.scoring.statistics import overall_score
 from scripts.tune import GRIDS, TASKS, settings_of
 from tests.agents.helpers import ROOT
@@ -46,7 +46,7 @@ def test_built_in_agents_import_only_public_names():
 
 def test_a_tour_needs_no_extra():
     for suite in SUITES.values():
-        assert not any(suite.agents[name].extra for name in suite.tour_agents)
+        assert not any(suite.agents[name].extra for name in suite.tour.agents)
 
 
 def test_an_agent_is_refused_outside_its_suite():

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from ednet_gym import MDP, EdNetError, load_dataset, normalized_score
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.suites.baselines import TABULAR
 from ednet_gym.suites.paper.fit.fitter import PaperFitter
 from ednet_gym.tabular.counts import count_model
+from ednet_gym.user_policies import policy_table
 from tests.agents.helpers import ONE_PAYMENT_OR_MANY, train
 from tests.helpers import make_dataset, random_steps
 

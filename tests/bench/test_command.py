@@ -18,8 +18,10 @@ QUICK = ("--task", "base-behavior-v0", "--seeds", 2, "--episodes", 5)
 @pytest.mark.parametrize("task", ["base-random-v0", "course-random-v0", "review-random-v0"])
 def test_the_tour_ranks_and_then_sets_estimates_beside_true_values(cli, task, monkeypatch):
     suite = find_task(task).suite
-    assert "random" in suite.tour and suite.tour_agents[0] == "random"
-    monkeypatch.setattr(suite, "tour_agents", suite.tour_agents[:2])  # only for speed
+    assert "random" in suite.tour.task_kinds and suite.tour.agents[0] == "random"
+    monkeypatch.setattr(
+        suite, "tour", suite.tour._replace(agents=suite.tour.agents[:2])
+    )  # only for speed
     first, *tables = cli("bench", "--seeds", 1, "--task", task, "--episodes", 200).out.split("\n\n")
     assert suite.title in first
     assert tables[0].startswith("Ranking") and "WIS is empty" in tables[1]
@@ -27,7 +29,7 @@ def test_the_tour_ranks_and_then_sets_estimates_beside_true_values(cli, task, mo
     assert abs(float(ranking["random"][2])) < 0.1
     truth, _, _, low, high = (float(cell.strip("[,]")) for cell in estimates["random"][1:])
     assert low < truth < high
-    for agent in suite.tour_agents:
+    for agent in suite.tour.agents:
         assert estimates[agent].count("–") <= 1  # only WIS may be missing
 
 

@@ -86,7 +86,7 @@ def estimate(data, policy):
 """
     with Worker(Sandbox()) as worker:
         estimate = worker.estimator(source, Path("mine.py"), timeout=1.5)
-        found = [estimate(one, np.zeros(1)) for one in (data, data, data.subset(1, 0))]
+        found = [estimate(one, np.zeros(1)) for one in (data, data, data._subset(1, 0))]
         assert found == [(None, None, None), (1, 0, 9), (1, None, None)]
         with pytest.raises(AgentError, match=r"timed out after 1\.5 s"):
             estimate(data, np.ones(1))

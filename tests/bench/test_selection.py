@@ -5,9 +5,9 @@ import numpy as np
 from ednet_gym import load_dataset
 from ednet_gym.bench.runs import RunResult
 from ednet_gym.bench.selection import left_out_of_selection, select_offline
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.scoring.scorecard import selection_estimates
 from ednet_gym.scoring.scores import Score
+from ednet_gym.user_policies import as_policy
 
 
 def run(task, normalized, **estimates):

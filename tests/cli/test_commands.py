@@ -5,8 +5,8 @@ import pytest
 
 from ednet_gym import load_mdp, policy_value
 from ednet_gym.cli.describe import info
-from ednet_gym.core.registry import CUSTOM_ID, SUITES
-from ednet_gym.core.suite import Task
+from ednet_gym.core.registry import CUSTOM_ID
+from ednet_gym.core.suite import SUITES, Task
 
 
 def test_every_listed_id_has_info(cli, capfd, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ednet_gym import EdNetError, load_mdp
-from ednet_gym.core.user_policies import policy_table
+from ednet_gym.user_policies import policy_table
 
 MDP = load_mdp("EdNet/Base-Original-v0")
 ACTIONS = MDP.states[:, 1] + 1

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ednet_gym.core.tables import marked, unmarked
+from ednet_gym.core.spreadsheets import marked, unmarked
 
 FORMULAS = ["=1+1", "+a", "-2", "@SUM(A1)", "#N/A"]
 NUMBERS = ["007", "1e5", "1E+5", "1.10", "1,000", "50%", "$5", "(5)", "123456789012", "'007"]

@@ -12,7 +12,7 @@ from ednet_gym.core.registry import find_suite
 def data():
     """Episodes of 1, 4, 7 and 10 steps."""
     whole = load_dataset("base-behavior-v0", episodes=4)
-    return whole.select(whole.steps <= 3 * whole.episodes)
+    return whole._select(whole.steps <= 3 * whole.episodes)
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def test_concat_and_split_keep_whole_episodes():
 
     def episodes(data):
         rows = np.column_stack([data.actions, data.propensities, data.terminated])
-        return sorted(part.tolist() for part in np.split(rows, data.offsets[1:-1]))
+        return sorted(part.tolist() for part in np.split(rows, data._offsets[1:-1]))
 
     fitting, checking = both.split(0.75, seed=0)
     assert (fitting.n_episodes, checking.n_episodes) == (15, 5)
@@ -114,7 +114,7 @@ def test_concat_knows_one_folder_by_two_paths_but_keeps_groups_of_students_apart
 @pytest.mark.parametrize("task", ["base-behavior-v0", "base-random-v0"])
 def test_a_split_or_a_subset_is_independent_of_what_the_logger_drew(task):
     data = load_dataset(task)
-    for one, other in (data.split(0.5), (data.subset(250, 0), data)):
+    for one, other in (data.split(0.5), (data._subset(250, 0), data)):
         first, second = (
             np.bincount(part.actions[part.steps == 0], minlength=37) / part.n_episodes
             for part in (one, other)
@@ -130,7 +130,7 @@ def test_a_batch():
         assert np.array_equal(batch.observations, data.state_bins[data.states[rows]])
         assert np.array_equal(batch.next_observations, data.state_bins[data.next_states[rows]])
         assert batch.terminated.tolist() == data.terminated[rows].tolist()
-    assert len(data.batch(data.last).actions) == 100 and data.batch([]).observations.shape == (
+    assert len(data.batch(data._last).actions) == 100 and data.batch([]).observations.shape == (
         0,
         34,
     )

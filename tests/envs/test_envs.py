@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env
 from scipy.stats import chisquare
 
 from ednet_gym import EdNetError
-from ednet_gym.core.registry import environment_ids
+from ednet_gym.core.suite import environment_ids
 from ednet_gym.suites.paper.suite import BUNDLED
 
 BASE = "EdNet/Base-Original-v0"

@@ -11,7 +11,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 from ednet_gym import EdNetError, load_mdp, policy_value
-from ednet_gym.core.user_policies import policy_table
+from ednet_gym.user_policies import policy_table
 
 BASE, COURSE = "EdNet/Base-Original-v0", "EdNet/Course-Original-v0"
 QUICK = {"n_steps": 64, "n_epochs": 1, "seed": 0}

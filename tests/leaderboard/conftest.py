@@ -6,7 +6,8 @@ import pytest
 
 from ednet_gym.cli import main
 from ednet_gym.core.formats import file_hash, pack_arrays, read_arrays
-from ednet_gym.core.registry import SUITES, find_task
+from ednet_gym.core.registry import find_task
+from ednet_gym.core.suite import SUITES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

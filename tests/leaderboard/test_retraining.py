@@ -9,7 +9,7 @@ import pytest
 
 from ednet_gym import load_mdp, policy_iteration
 from ednet_gym.bench.sandbox import sandbox_problem
-from ednet_gym.core.suite import Shuffled
+from ednet_gym.core.relabelling import Shuffled
 from ednet_gym.leaderboard import retraining
 from ednet_gym.leaderboard.retraining import (
     ALLOWED_DROP,

@@ -45,7 +45,7 @@ def test_a_stored_value_agrees_with_rollouts_of_other_students(number):
 def test_a_network_chooses_as_exact_arithmetic_does():
     network = PUBLISHED.policies("review-tutors-v0")[0]
     data = ednet_gym.load_dataset(TASK, 100)
-    observations = data.observe(np.array([0, 1, 17, 59]), "questions")
+    observations = data._observe(np.array([0, 1, 17, 59]), "questions")
     exact = np.vectorize(Fraction)
     inputs = exact(np.rint(observations.astype(float) * 1024)) / 1024
     units = np.maximum(inputs @ exact(network.hidden) + exact(network.biases), 0)

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import ednet_gym
-from ednet_gym.core.registry import SUITES
 from ednet_gym.leaderboard.agents import AgentBoard
 from tests.leaderboard.conftest import snapshot
 from tests.toy_suite import AGENT
@@ -84,9 +83,10 @@ def test_an_entry_stores_its_parameters_and_stored_runs_need_a_flag(submit, toy_
 def test_probabilities_are_stored_at_a_precision_that_fits_and_scored_as_stored(
     cli, submit, one_run, tmp_path
 ):
-    one_run.max_entry_bytes = 100_000
+    limits = one_run.entry_limits
+    one_run.entry_limits = limits._replace(max_bytes=100_000)
     assert submit(SOFTMAX, "small", "--runs", tmp_path / "runs").refused("lowest precision")
-    one_run.max_entry_bytes = 100_000 + SUITES["course"].max_entry_bytes // 35
+    one_run.entry_limits = limits._replace(max_bytes=100_000 + limits.max_bytes // 35)
     row = submit(SOFTMAX, "small", "--runs", tmp_path / "runs", "--resume", "--json").json
     weights = np.load(Path(row["folder"], "policies.npz"))["course-narrow-v0_0"]
     stored = ednet_gym.normalized_score(weights / weights.sum(axis=1)[:, None], "course-narrow-v0")
@@ -103,7 +103,7 @@ def test_only_a_board_that_takes_traces_takes_a_memory(cli, submit, one_run, tmp
     assert row["score"]["value"] == pytest.approx(direct, abs=1e-6) and direct > 30
     retrained = cli("leaderboard", "verify", tmp_path / "boards", "--retrain", "mine", "--seed", 0)
     assert "Retrained blind: It needs the labels" in retrained.out and retrained.status == 0
-    one_run.board_takes_traces = False
+    one_run.entry_limits = one_run.entry_limits._replace(takes_traces=False)
     assert cli("leaderboard", "verify", tmp_path / "boards").refused("must have a table")
     assert submit(STATEFUL, "small", name="other").refused("Nothing was submitted", "table")
 

@@ -29,8 +29,21 @@ def read_arguments(monkeypatch):
     found = []
 
     @app.command()
-    @log_options.with_reading_flags
-    def command(logs: log_options.Logs, contents: log_options.Contents = None, *, reading):
+    def command(
+        logs: log_options.Logs,
+        contents: log_options.Contents = None,
+        column: log_options.Column = None,
+        encoding: log_options.Encoding = None,
+        pass_mark: log_options.PassMark = None,
+        skip_bad: log_options.SkipBad = False,
+        dates: log_options.Dates = None,
+        cells: log_options.Cells = None,
+        sheet: log_options.Sheet = None,
+        quizzes: log_options.Quizzes = None,
+    ):
+        reading = log_options.read_options(
+            column, encoding, pass_mark, skip_bad, dates, cells, sheet, quizzes
+        )
         found.append(log_options.read_steps(logs, contents, reading, no_progress))
 
     def run(*arguments):

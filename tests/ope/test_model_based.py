@@ -126,7 +126,7 @@ def test_a_dataset_is_fitted_once_and_then_freed():
 
 def test_truncated_episodes_and_a_horizon():
     data, policy = load_dataset("review-random-v0", 100, episodes=300), UniformPolicy(40)
-    cut = data.select(data.steps < 10 + data.episodes % 20)
+    cut = data._select(data.steps < 10 + data.episodes % 20)
     mean_return = cut.rewards.sum() / 300
     assert ope.model_based(cut, policy).value == pytest.approx(mean_return, rel=0.05)
     first_days = data.rewards[data.steps < 9].sum() / 300
@@ -143,7 +143,7 @@ def test_too_little_data_and_unlogged_actions_are_named(environment):
         return lambda seen: np.tile(row, (len(seen), 1))
 
     data = collect(environment, mixing(1), episodes=100, seed=100, steps=30)
-    few = ope.model_based(data.select(data.episodes < 5), mixing(1))
+    few = ope.model_based(data._select(data.episodes < 5), mixing(1))
     assert few.value is None and "takes 20 episodes" in few.note and "there are 5" in few.note
     assert "never show" not in ope.model_based(data, mixing(1)).note
     some = ope.model_based(data, mixing(0.8))

@@ -87,7 +87,7 @@ def test_all_weights_zero_gives_no_number(name):
 def many_short_episodes():
     """Of 1 to 4 steps."""
     data = collect("EdNet/Base-Original-v0", random_policy(BASE.available), 20_000, 100, steps=4)
-    return data.select(data.steps <= data.episodes % 4)
+    return data._select(data.steps <= data.episodes % 4)
 
 
 @pytest.mark.parametrize("name", ope.ESTIMATORS)

@@ -7,9 +7,9 @@ from gymnasium.utils.env_checker import check_env
 
 import ednet_gym
 from ednet_gym import EdNetError, ope
-from ednet_gym.core.suite import Scale
-from ednet_gym.core.user_policies import as_policy
+from ednet_gym.core.scorer import Scale
 from ednet_gym.scoring.scores import on_scale, record_policy, score_record
+from ednet_gym.user_policies import as_policy
 from tests.toy_suite import ENV, TASK
 
 

@@ -15,8 +15,8 @@ from ednet_gym import (
     policy_value,
     score,
 )
-from ednet_gym.core.simulator import Step
-from ednet_gym.core.user_policies import as_policy
+from ednet_gym.core.step import Step
+from ednet_gym.user_policies import as_policy
 
 COURSE_ID = "EdNet/Course-Original-v0"
 COURSE = load_mdp(COURSE_ID)

@@ -12,7 +12,7 @@ from ednet_gym.core.actions import LEVELS
 from ednet_gym.core.arrays import normalized
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.sampling import AliasTable
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.suites.course.model import Course
 from ednet_gym.tabular.model import TableStudents

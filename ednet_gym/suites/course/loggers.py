@@ -9,9 +9,8 @@ import numpy as np
 from ednet_gym.core.actions import LEVELS
 from ednet_gym.core.arrays import offsets_of, ranges, row_numbers
 from ednet_gym.core.errors import EdNetError
-from ednet_gym.core.registry import ModelSource
 from ednet_gym.core.rollouts import Behavior
-from ednet_gym.core.suite import Task
+from ednet_gym.core.suite import ModelSource, Task
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.collecting import STEPS, Episodes, RealStudents, SimulatedLogger, simulate
 from ednet_gym.suites.course import behavior

@@ -9,7 +9,7 @@ import numpy as np
 from ednet_gym.core.actions import GAMMA
 from ednet_gym.core.arrays import frozen
 from ednet_gym.core.errors import EdNetError, require_index
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.suites.course.parameters import RUN_TO_PASS, Parameters
 from ednet_gym.suites.course.rules import MAX_PARTS, Probabilities, rules_for

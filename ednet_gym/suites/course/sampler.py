@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.suites.course.rules import Probabilities, Rules
 from ednet_gym.tabular.model import StateView, TableStudents

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ednet_gym.core.model_folder import ModelFolder
-from ednet_gym.core.registry import ModelSource
-from ednet_gym.core.suite import GROUPS, Environment, Logger, Shuffled, Task
+from ednet_gym.core.relabelling import Shuffled
+from ednet_gym.core.suite import GROUPS, EntryLimits, Environment, Logger, ModelSource, Task, Tour
 from ednet_gym.core.types import Array
 from ednet_gym.suites.course import stored
 from ednet_gym.suites.course.agents import AGENTS
@@ -28,10 +28,13 @@ class CourseSuite(TabularSuite):
     }
     options = ("parts",)
     hundred = "a tutor who is told each student's type"
-    tour = ("random", "tutors", "narrow")
-    tour_agents = ("random", "behavior-cloning", "policy-iteration", "pessimistic", "mastery-rule")
+    tour = Tour(
+        task_kinds=("random", "tutors", "narrow"),
+        agents=("random", "behavior-cloning", "policy-iteration", "pessimistic", "mastery-rule"),
+    )
     agents = AGENTS
-    max_unpacked_bytes = 120_000_000  # 35 tables of probabilities in 64-bit floats take 116 MB
+    # An entry has 35 tables of probabilities, which take 116 MB as 64-bit floats.
+    entry_limits = EntryLimits(max_unpacked_bytes=120_000_000)
 
     def make_model(self, folder: ModelFolder, students: str, **options: Any) -> Course:
         return Course(

@@ -13,7 +13,6 @@ from ednet_gym.core.actions import CORRECT, LECTURE, LEVELS
 from ednet_gym.core.arrays import normalized
 from ednet_gym.core.model_folder import ModelFolder
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.suites.ability import Posterior
 from ednet_gym.suites.course.fit.abilities import (
     ABILITIES,
@@ -35,6 +34,7 @@ from ednet_gym.suites.course.stored import (
 from ednet_gym.suites.guide import History, Plan, Request
 from ednet_gym.suites.question_bank import OWN_POLICY, QuestionBank, Worksheet
 from ednet_gym.suites.topics import WITHIN_REACH, Topics
+from ednet_gym.user_policies import policy_table
 
 _NEW_TOPICS = 3  # how many topics without an answer are open at once, in the course's order
 _PASSED = "This student has passed every topic, so your own policy has nothing left to ask."

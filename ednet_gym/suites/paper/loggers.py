@@ -8,16 +8,15 @@ import numpy as np
 
 from ednet_gym.core.arrays import normalized
 from ednet_gym.core.policies import TablePolicy, random_policy, softened
-from ednet_gym.core.registry import ModelSource
 from ednet_gym.core.rollouts import Behavior
-from ednet_gym.core.suite import Task
+from ednet_gym.core.suite import ModelSource, Task
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.datasets.collecting import Episodes, RealStudents, SimulatedLogger
 from ednet_gym.datasets.states import earlier_states
 from ednet_gym.scoring.scores import on_scale
 from ednet_gym.suites.paper.model import MDP
 from ednet_gym.tabular.values import exact_scale, optimum, policy_value
+from ednet_gym.user_policies import policy_table
 
 MEDIUM_SCORE, MEDIUM_EPSILON = 50, 0.2
 

@@ -8,7 +8,7 @@ import numpy as np
 from ednet_gym.core import actions
 from ednet_gym.core.arrays import frozen, normalized, ranges, row_blocks, row_numbers
 from ednet_gym.core.errors import EdNetError, require_choice, require_index
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.suites.paper.sampler import TableSampler, TableStudent, refuse_unavailable
 from ednet_gym.suites.paper.students import Perturbation, perturb

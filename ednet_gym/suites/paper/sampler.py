@@ -8,7 +8,7 @@ import numpy as np
 from ednet_gym.core.actions import PENALIZED, PENALTY
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.sampling import AliasTable
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.suites.paper.tables import Joint
 from ednet_gym.tabular.model import StateView, TableStudents

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ednet_gym.core.model_folder import TABLES, ModelFolder
-from ednet_gym.core.registry import ModelSource
-from ednet_gym.core.suite import GROUPS, Environment, Logger, Shuffled, Task
+from ednet_gym.core.relabelling import Shuffled
+from ednet_gym.core.suite import GROUPS, EntryLimits, Environment, Logger, ModelSource, Task, Tour
 from ednet_gym.suites.paper.agents import AGENTS
 from ednet_gym.suites.paper.model import MDP
 from ednet_gym.suites.paper.students import Perturbation
@@ -34,10 +34,13 @@ class PaperSuite(TabularSuite):
     }
     options = ("unavailable", "c", "filters")
     hundred = "the optimal policy"
-    tour = ("random",)
-    tour_agents = ("random", "behavior-cloning", "policy-iteration", "true-constant", "optimal")
+    tour = Tour(
+        task_kinds=("random",),
+        agents=("random", "behavior-cloning", "policy-iteration", "true-constant", "optimal"),
+    )
     agents = AGENTS
-    board_takes_traces = False  # no episode ends before step 1,000, so they would not fit
+    # Every episode has 1,000 steps, so a policy's actions would not fit in an entry.
+    entry_limits = EntryLimits(takes_traces=False)
 
     def make_model(self, folder: ModelFolder, students: str, **options: Any) -> MDP:
         unavailable = options.pop("unavailable", "behavior")

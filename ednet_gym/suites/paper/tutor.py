@@ -10,15 +10,15 @@ from ednet_gym.core.actions import CORRECT, LECTURE, LEVELS
 from ednet_gym.core.arrays import row_numbers
 from ednet_gym.core.errors import EdNetError, option
 from ednet_gym.core.model_folder import ModelFolder
-from ednet_gym.core.registry import load_mdp
+from ednet_gym.core.suite import find_source
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.suites.difficulty import bin_of
 from ednet_gym.suites.guide import Advice, History, Plan, Request
 from ednet_gym.suites.paper.fit.features import FEATURES, Cohort, can_supply
 from ednet_gym.suites.question_bank import LEARNED, OWN_POLICY, QuestionBank, Worksheet
 from ednet_gym.suites.topics import Topics
+from ednet_gym.user_policies import policy_table
 
 _NO_QUESTION = "This question was chosen at random, since your policy asks for none that exists."
 _CLOSEST = "Your own policy chose this question for the most similar students that the model knows."
@@ -46,7 +46,7 @@ class PaperGuide:
             raise EdNetError("Only a Course takes parts. This model is of the paper's kind.")
         self._bank = QuestionBank(folder)
         self.catalog = self._bank.catalog
-        self._mdp = mdp = load_mdp(folder.path, students=students)
+        self._mdp = mdp = find_source(folder.path).model(students)
         self._edges = folder.provenance["bin_edges"]
         self._learned = folder.arrays(LEARNED) if folder.has(LEARNED) else {}
         self._logged_steps = mdp.support.sum(axis=1)
@@ -114,10 +114,10 @@ class PaperGuide:
         average = self._mdp.tables.action_accuracies
         return np.where(self._mdp.available[state], probabilities, average)[self._actions]
 
-    def _steps(self, history: History) -> Steps:
+    def _steps(self, history: History) -> LoggedSteps:
         """Turn a history into logs. One timed answer is enough for the mean answer time."""
         is_timed = ~np.isnan(history.elapsed_ms[history.outcomes != LECTURE])
-        return Steps(
+        return LoggedSteps(
             catalog=self.catalog,
             student_ids=np.array([""], dtype=object),
             offsets=np.array([0, len(history.items)]),

@@ -17,13 +17,13 @@ class ComputedObservations(ReviewSpaces, Dataset):
     starts: Array  # where each step's episode begins in the tables
     _tables: ObservationTables
 
-    def observe(self, rows: Array, kind: str, after: bool = False) -> Array:
-        return self._observe(rows, kind, [after])[0]
+    def _observe(self, rows: Array, kind: str, after: bool = False) -> Array:
+        return self._observe_at(rows, kind, [after])[0]
 
     def _observe_transitions(self, rows: Array, kind: str) -> list[Array]:
-        return self._observe(rows, kind, [False, True])
+        return self._observe_at(rows, kind, [False, True])
 
-    def _observe(self, rows: Array, kind: str, moments: list[bool]) -> list[Array]:
+    def _observe_at(self, rows: Array, kind: str, moments: list[bool]) -> list[Array]:
         shape = (len(rows), *self.observation_shape(kind))
         found = self._tables.observe(self.starts[rows], self.steps[rows], moments)
         return [seen.reshape(shape) for seen in found]
@@ -33,9 +33,9 @@ class ComputedObservations(ReviewSpaces, Dataset):
 class ReviewDataset(ComputedObservations):
     """Besides its steps, a learner may know `n_actions` and the `calendar`."""
 
-    kind: ClassVar[str] = "review"
+    _kind: ClassVar[str] = "review"
     # The model's fingerprint covers every option, however it was spelled.
-    may_differ: ClassVar[tuple[str, ...]] = (*Dataset.may_differ, "model_options")
+    _may_differ: ClassVar[tuple[str, ...]] = (*Dataset._may_differ, "model_options")
 
     n_actions: int
     days: int
@@ -43,7 +43,7 @@ class ReviewDataset(ComputedObservations):
     exam_delay: int
 
     @classmethod
-    def own_fields(cls, model: Any, lengths: Array, recorded: None) -> dict[str, Any]:
+    def _own_fields(cls, model: Any, lengths: Array, recorded: None) -> dict[str, Any]:
         return {"n_actions": model.n_actions, **asdict(model.calendar)}
 
     def __post_init__(self) -> None:
@@ -65,10 +65,10 @@ class ReviewDataset(ComputedObservations):
 
     @cached_property
     def starts(self) -> Array:  # type: ignore[override]
-        return self.offsets[self.episodes]
+        return self._offsets[self.episodes]
 
     @cached_property
     def _tables(self) -> ObservationTables:  # type: ignore[override]
         return observation_tables(
-            self.calendar, self.n_actions, self.offsets, self.actions, self.outcomes
+            self.calendar, self.n_actions, self._offsets, self.actions, self.outcomes
         )

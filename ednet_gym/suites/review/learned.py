@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ednet_gym.core.sampling import uniforms
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.ope.regression import PaymentFeatures, fit_logistic, fit_sums

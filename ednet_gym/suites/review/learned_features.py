@@ -15,7 +15,7 @@ from ednet_gym.suites.review.records import (
     LAST_ANSWER,
     LONGEST_GAP,
     Calendar,
-    Records,
+    PastAnswers,
 )
 
 # The effect of the time since a question was last asked is a line that bends at these days.
@@ -54,7 +54,7 @@ class Histories:
     """The observable records of a batch of students, with two more summaries of each question."""
 
     def __init__(self, calendar: Calendar, count: int, questions: int) -> None:
-        self.records = Records(calendar, count, questions)
+        self.records = PastAnswers(calendar, count, questions)
         self._first_answers, self._gaps_passed = np.zeros((2, count * questions))
 
     def ask(self, questions: Array) -> Asked:

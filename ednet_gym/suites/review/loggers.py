@@ -9,7 +9,8 @@ import numpy as np
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.rollouts import Behavior
 from ednet_gym.core.sampling import random_indices
-from ednet_gym.core.suite import Returns, Task
+from ednet_gym.core.scorer import Returns
+from ednet_gym.core.suite import Task
 from ednet_gym.datasets.collecting import Episodes, SimulatedLogger
 from ednet_gym.scoring.replay import fixed_returns
 from ednet_gym.scoring.scores import scored_model

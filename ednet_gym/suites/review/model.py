@@ -15,7 +15,8 @@ from ednet_gym.core.errors import EdNetError, require_choice, require_whole
 from ednet_gym.core.formats import content_hash
 from ednet_gym.core.policies import Policy
 from ednet_gym.core.sampling import stream, uniforms
-from ednet_gym.core.simulator import LastStep, Simulator, Step
+from ednet_gym.core.simulator import LastStep, Simulator
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.suites.review import rendering, schedules
 from ednet_gym.suites.review.memory import LEAST_STABILITY, ReviewParameters
@@ -30,7 +31,7 @@ from ednet_gym.suites.review.records import (
     MAX_QUESTIONS,
     SLOT,
     Calendar,
-    Records,
+    PastAnswers,
     ReviewSpaces,
 )
 from ednet_gym.suites.review.stored import Bank
@@ -56,7 +57,7 @@ class ReviewStudents(NamedTuple):
     priors: Array
     stabilities: Array
     unpaid: Array  # each student's gain since their last reward
-    records: Records
+    records: PastAnswers
 
 
 class Review(ReviewSpaces, Simulator):
@@ -147,7 +148,7 @@ class Review(ReviewSpaces, Simulator):
     def reset(self, count: int, random: np.random.PCG64) -> ReviewStudents:
         ability, memory = uniforms(random, 2, count).tolist()
         priors, stabilities = self._hidden(ability, memory, _normals(random, count, self.n_actions))
-        records = Records(self.calendar, count, self.n_actions)
+        records = PastAnswers(self.calendar, count, self.n_actions)
         return ReviewStudents(priors, stabilities, np.zeros(count), records)
 
     def _hidden(self, ability: list[float], memory: list[float], z: Array) -> tuple[Array, Array]:
@@ -363,7 +364,7 @@ class ReviewStudent:
         return values[self._places], self._mask.copy(), action, correct, reward, ended
 
     def as_batch(self) -> ReviewStudents:
-        records = Records(self._model.calendar, 1, len(self._priors))
+        records = PastAnswers(self._model.calendar, 1, len(self._priors))
         places = self._places.reshape(-1, len(COLUMNS))
         records.step, records.last_steps[:] = self._step, places[:, DAYS_SINCE] - self._shared.start
         stabilities, _, records.attempts[:], records.correct[:], _ = zip(

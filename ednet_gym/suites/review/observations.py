@@ -11,7 +11,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ednet_gym.core.types import Array
-from ednet_gym.suites.review.records import COLUMNS, DAYS_LEFT, DAYS_SINCE, ROW, Calendar, Records
+from ednet_gym.suites.review.records import (
+    COLUMNS,
+    DAYS_LEFT,
+    DAYS_SINCE,
+    ROW,
+    Calendar,
+    PastAnswers,
+)
 
 _CELLS_AT_ONCE = 1 << 16
 
@@ -81,7 +88,7 @@ def observation_tables(
     for first in range(0, len(offsets) - 1, size):
         bounds = offsets[first : first + size + 1]
         starts, lengths = bounds[:-1], np.diff(bounds)
-        records = Records(calendar, len(starts), questions)
+        records = PastAnswers(calendar, len(starts), questions)
         for step in range(lengths.max()):
             running = lengths > step
             rows = starts[running] + step

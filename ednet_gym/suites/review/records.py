@@ -112,7 +112,7 @@ class ReviewSpaces(Spaces):
         return np.array([[0, 0, -1, 0, 0, 0, 0], [count, count, 1, gap, gap, 1, 1]], np.float32)
 
 
-class Records:
+class PastAnswers:
     """What has been asked of a batch of students, who share one clock, and how they answered.
 
     A cell is one student's one question. Arrays are flat, since NumPy indexes those fastest.

@@ -7,7 +7,7 @@ import numpy as np
 
 from ednet_gym.core.errors import require_choice
 from ednet_gym.core.policies import FunctionPolicy, Policy
-from ednet_gym.core.simulator import Step
+from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 from ednet_gym.suites.review.records import ATTEMPTS, CORRECT, DAYS_SINCE, TICKS_A_DAY
 

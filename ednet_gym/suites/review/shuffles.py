@@ -8,8 +8,7 @@ import numpy as np
 
 from ednet_gym.core.errors import require_choice
 from ednet_gym.core.policies import Policy
-from ednet_gym.core.relabelling import RelabelledPolicy
-from ednet_gym.core.suite import Shuffled
+from ednet_gym.core.relabelling import RelabelledPolicy, Shuffled
 from ednet_gym.core.types import Array
 from ednet_gym.datasets.dataset import Dataset
 from ednet_gym.suites.review.dataset import ComputedObservations, ReviewDataset
@@ -21,9 +20,9 @@ from ednet_gym.suites.review.records import COLUMNS, ReviewSpaces
 class BlindDataset(ComputedObservations):
     """A Review dataset with no calendar, no outcomes and no names for its columns."""
 
-    kind: ClassVar[str] = "blind"
-    columns: ClassVar[Mapping[str, Any]] = {**Dataset.columns, "starts": np.int64}
-    other_arrays: ClassVar[Mapping[str, Any]] = {
+    _kind: ClassVar[str] = "blind"
+    _step_arrays: ClassVar[Mapping[str, Any]] = {**Dataset._step_arrays, "starts": np.int64}
+    _other_arrays: ClassVar[Mapping[str, Any]] = {
         "asked": np.int64,
         "left": np.float32,
         "until": np.int16,
@@ -43,7 +42,7 @@ class BlindDataset(ComputedObservations):
     unasked: Array
 
     @classmethod
-    def own_fields(cls, model: Any, lengths: Array, recorded: Any) -> dict[str, Any]:
+    def _own_fields(cls, model: Any, lengths: Array, recorded: Any) -> dict[str, Any]:
         raise NotImplementedError("A blind dataset is made from another, and never logged.")
 
     @property
@@ -62,7 +61,7 @@ def shuffle(data: ReviewDataset, blind: bool, random: np.random.Generator) -> Sh
     questions, columns = random.permutation(data.n_actions), random.permutation(len(COLUMNS))
     labels = questions.argsort()
     relabelled = replace(data, actions=labels[data.actions])
-    steps: dict[str, Any] = relabelled.arrays | {"outcomes": np.zeros_like(data.outcomes)}
+    steps: dict[str, Any] = relabelled._arrays | {"outcomes": np.zeros_like(data.outcomes)}
     hidden = BlindDataset(
         **steps,
         gamma=data.gamma,

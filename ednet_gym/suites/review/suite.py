@@ -8,7 +8,9 @@ import numpy as np
 from ednet_gym.core.errors import EdNetError, option
 from ednet_gym.core.model_folder import ModelFolder
 from ednet_gym.core.policies import Policy
-from ednet_gym.core.suite import GROUPS, Environment, Scorer, Shuffled, Suite, Task
+from ednet_gym.core.relabelling import Shuffled
+from ednet_gym.core.scorer import Scorer
+from ednet_gym.core.suite import GROUPS, Environment, Suite, Task, Tour
 from ednet_gym.suites.review.agents import AGENTS
 from ednet_gym.suites.review.model import ABILITY_QUANTILES, Review
 from ednet_gym.suites.review.schedules import INFORMED
@@ -31,8 +33,10 @@ class ReviewSuite(Suite):
     scoring_options = {"reward": "gain"}  # noqa: RUF012
     hundred = "the informed tutor"
     line = "asking every question in turn"
-    tour = ("random",)
-    tour_agents = ("random", "in-turn", "leitner", "hardest-in-turn", "planner")
+    tour = Tour(
+        task_kinds=("random",),
+        agents=("random", "in-turn", "leitner", "hardest-in-turn", "planner"),
+    )
     agents = AGENTS
 
     def make_model(self, folder: ModelFolder, students: str, **options: Any) -> Review:

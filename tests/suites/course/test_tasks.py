@@ -43,10 +43,10 @@ def test_datasets_are_pinned(task):
 def test_episodes_follow_the_rules_and_end_once(kind):
     data = dataset(kind)
     assert data.n_episodes == (100 if kind == "narrow" else 1000) and data.steps.max() < 200
-    assert np.array_equal(data.terminated + 1 * data.truncated, data.last)
+    assert np.array_equal(data.terminated + 1 * data.truncated, data._last)
     assert data.terminated[data.next_states == 14_844].all() and data.states.max() < 14_844
     assert kind == "split" or (data.steps[data.truncated] == 199).all()
-    assert np.array_equal(data.states[data.steps > 0], data.next_states[~data.last])
+    assert np.array_equal(data.states[data.steps > 0], data.next_states[~data._last])
     for row in range(2000):
         before, after = data.state_bins[[data.states[row], data.next_states[row]]].tolist()
         expected = oracle.answer(before, data.actions[row], data.outcomes[row])
@@ -97,21 +97,22 @@ def test_tutors_draw_their_first_part_and_level_uniformly():
 
 def test_split_episodes_keep_to_a_half_and_stop_once_it_is_passed():
     data = dataset("split")
-    listens = (data.actions < 16)[data.offsets[:-1]][data.episodes]
+    listens = (data.actions < 16)[data._offsets[:-1]][data.episodes]
     assert np.array_equal(data.actions < 16, listens)
     passed = data.state_bins[data.next_states, :7]
     done = np.where(listens, passed[:, :4].all(axis=1), passed[:, 4:].all(axis=1))
-    assert np.array_equal(data.last, done | data.terminated | (data.steps == 199))
+    assert np.array_equal(data._last, done | data.terminated | (data.steps == 199))
     assert "support" in data.no_estimate
 
 
 def test_delayed_is_tutors_paid_at_the_end():
     delayed, tutors = dataset("delayed"), dataset("tutors")
     assert (
-        np.array_equal(delayed.actions, tutors.actions) and not delayed.rewards[~delayed.last].any()
+        np.array_equal(delayed.actions, tutors.actions)
+        and not delayed.rewards[~delayed._last].any()
     )
     assert np.array_equal(
-        delayed.rewards[delayed.last], np.bincount(tutors.episodes, tutors.rewards)
+        delayed.rewards[delayed._last], np.bincount(tutors.episodes, tutors.rewards)
     )
 
 

@@ -4,7 +4,7 @@ import pytest
 from ednet_gym import load_mdp, policy_iteration, policy_value
 from ednet_gym.core.arrays import row_numbers
 from ednet_gym.core.formats import content_hash
-from ednet_gym.core.registry import find_source
+from ednet_gym.core.suite import find_source
 from ednet_gym.suites.paper.suite import BUNDLED, FAMILIES, environment_id
 
 # An id that ends in -v0 never changes its dynamics. New dynamics need a new id.

@@ -6,7 +6,8 @@ import pytest
 
 from ednet_gym import EdNetError, load_dataset, load_mdp, policy_value
 from ednet_gym.core.formats import content_hash, pack_arrays
-from ednet_gym.core.registry import find_source, find_suite
+from ednet_gym.core.registry import find_suite
+from ednet_gym.core.suite import find_source
 from ednet_gym.suites.paper.suite import FAMILIES, environment_id
 from tests.helpers import normalized
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ednet_gym import EdNetError, load_dataset, load_mdp, policy_iteration, read_logs
-from ednet_gym.core.registry import find_source
+from ednet_gym.core.suite import find_source
 from ednet_gym.suites.paper.fit.encoding import Encoding, Measurements, to_states
 from ednet_gym.suites.paper.fit.features import FEATURES, REPRESENTATIONS
 from ednet_gym.suites.paper.fit.fitter import PaperFitter

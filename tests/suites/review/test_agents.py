@@ -9,8 +9,8 @@ import pytest
 import ednet_gym
 from ednet_gym.core.registry import find_suite
 from ednet_gym.core.rollouts import roll_out
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.suites.review.agents import AGENTS
+from ednet_gym.user_policies import as_policy
 
 TASK, SEED = "review-narrow-v0", 100
 NEURAL = [name for name, agent in AGENTS.items() if agent.extra == "d3rlpy" and name != "by-delay"]
@@ -118,7 +118,7 @@ def test_the_informed_tutor_scores_100(data):
 def test_each_network_is_seeded_quiet_and_tidy(agent, data, review, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     quick = {"online": {"rounds": 1, "episodes": 4}}.get(agent, {})
-    small = data.subset(3, seed=0)
+    small = data._subset(3, seed=0)
     first, again, other = (
         play(train(agent, small, seed, steps=2, **quick), review).tolist() for seed in (0, 0, 1)
     )

@@ -290,6 +290,6 @@ def test_a_stored_model_and_dataset_open():
     assert (model.parameters.stability, sorted(model.question_ids)) == (0.579, list("01234567"))
     data = ednet_gym.load_dataset(stored / "review-dataset.npz")
     assert data.fingerprint.startswith("24c105757f86e3bb")
-    assert data.source_model("This test").syllabus == 100
+    assert data._source_model("This test").syllabus == 100
     assert data.propensities is None
     assert data.batch(slice(None)).observations.shape == (180, 280)

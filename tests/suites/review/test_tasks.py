@@ -9,8 +9,8 @@ import pytest
 import ednet_gym
 from ednet_gym import EdNetError
 from ednet_gym.core.registry import find_suite, find_task
-from ednet_gym.core.user_policies import as_policy
 from ednet_gym.scoring.scores import logger_score, score_policy
+from ednet_gym.user_policies import as_policy
 from tests.suites.review.oracle import PlainStudent, day_of
 
 ID = "EdNet/Review-Original-v0"
@@ -39,7 +39,7 @@ def histories(data, episodes):
     """For each step: its row, and the days and answers of each question before it."""
     for episode in episodes:
         student = PlainStudent(ednet_gym.load_mdp(ID).parameters, [0.5] * 40, 1.0)
-        for step, row in enumerate(range(*data.offsets[episode : episode + 2])):
+        for step, row in enumerate(range(*data._offsets[episode : episode + 2])):
             yield row, step, student
             student.answer(data.actions[row], day_of(step), data.outcomes[row])
 
@@ -66,12 +66,12 @@ def test_bytes_never_change_and_a_file_is_small(kind, tmp_path):
     data.save(tmp_path / "data.npz")
     assert (tmp_path / "data.npz").stat().st_size < 2_000_000
     again = ednet_gym.load_dataset(tmp_path / "data.npz")
-    assert (again.fingerprint, again.settings) == (data.fingerprint, data.settings)
+    assert (again.fingerprint, again._settings) == (data.fingerprint, data._settings)
 
 
 def test_each_seed_has_its_own_syllabus_and_fewer_episodes_start_more():
     data = dataset("narrow", 7)
-    assert data.source_model("").question_ids == ednet_gym.load_mdp(ID, syllabus=7).question_ids
+    assert data._source_model("").question_ids == ednet_gym.load_mdp(ID, syllabus=7).question_ids
     few = ednet_gym.load_dataset("review-narrow-v0", 7, episodes=3)
     assert np.array_equal(few.rewards, data.rewards[:180])
     with pytest.raises(EdNetError, match="different environments"):
@@ -162,7 +162,7 @@ def test_importance_sampling_needs_only_propensities():
         weights = np.where(flat[:, ::7] == 0, 1.2, 1.0)
         return weights / weights.sum(axis=1, keepdims=True)
 
-    truth = ednet_gym.monte_carlo(data.source_model(""), prefers_new, rollouts=4000).value
+    truth = ednet_gym.monte_carlo(data._source_model(""), prefers_new, rollouts=4000).value
     estimate = ednet_gym.ope.wis(data, prefers_new)
     assert abs(estimate.value - truth) < 3 * estimate.stderr < 0.3
     with pytest.raises(EdNetError, match="table"):
@@ -211,7 +211,7 @@ def test_a_policy_with_a_memory_sees_only_its_tasks_rewards():
 def test_a_shuffle_hides_the_syllabus_and_a_policy_learned_on_it_is_restored(blind):
     data, task = dataset("random"), find_task("review-random-v0")
     shuffled, restore = find_suite("review").shuffle(data, blind, np.random.default_rng(0))
-    labels = json.dumps(shuffled.settings).lower()
+    labels = json.dumps(shuffled._settings).lower()
     assert not any(word in labels for word in ("review", "syllabus", data.model_fingerprint))
     assert np.array_equal(shuffled.actions, data.actions) != blind
     seen = shuffled.batch(slice(60), "questions").observations
@@ -241,14 +241,14 @@ def test_a_shuffle_hides_the_syllabus_and_a_policy_learned_on_it_is_restored(bli
 
 
 def test_a_blind_dataset_has_the_same_steps_and_no_key_to_them():
-    data = dataset("confounded").subset(10, seed=0)
+    data = dataset("confounded")._subset(10, seed=0)
     blind = find_suite("review").shuffle(data, True, np.random.default_rng(0)).data
-    told = {name for name, value in blind.settings.items() if value}
+    told = {name for name, value in blind._settings.items() if value}
     assert told == {"gamma", "n_actions", "step_limit", "no_estimate"}
     assert "hidden" not in blind.no_estimate and not blind.outcomes.any()
     for ours, theirs in zip(blind.split(0.5), data.split(0.5), strict=True):
         for after in (False, True):
-            seen = [one.observe(np.arange(300), "flat", after) for one in (ours, theirs)]
+            seen = [one._observe(np.arange(300), "flat", after) for one in (ours, theirs)]
             assert np.array_equal(*np.sort(seen)) and not np.array_equal(*seen)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ednet_gym.core.actions import LECTURE, LEVELS
 from ednet_gym.core.tables import counted
 from ednet_gym.core.types import Array, Progress, no_progress
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.suites.course.fit.abilities import ABILITIES, fit_abilities
 from ednet_gym.suites.course.fit.estimation import (
     MAX_TYPES,
@@ -45,7 +45,7 @@ class CourseFitter(Fitter):
 
     title = "a Course"
 
-    def fit(self, steps: Steps, progress: Progress = no_progress) -> FittedModel:
+    def fit(self, steps: LoggedSteps, progress: Progress = no_progress) -> FittedModel:
         names, is_logged = steps.catalog.part_names, steps.levels is not None
         answers = FirstAnswers.of(steps)
         histories = answers.histories(answers.levels())
@@ -125,7 +125,7 @@ class CourseFitter(Fitter):
         return lines
 
     def validate(
-        self, steps: Steps, seed: int = 0, progress: Progress = no_progress
+        self, steps: LoggedSteps, seed: int = 0, progress: Progress = no_progress
     ) -> HeldOutReport:
         found = validate_course(steps, self._endings, seed, progress)
         return HeldOutReport(asdict(found), describe_validation(found))

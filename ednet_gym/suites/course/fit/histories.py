@@ -10,7 +10,7 @@ from ednet_gym.core.actions import CORRECT, LECTURE, LEVELS
 from ednet_gym.core.arrays import offsets_of, ranges, row_blocks
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.suites import privacy
 from ednet_gym.suites.course.parameters import RUN_TO_PASS
 from ednet_gym.suites.difficulty import question_levels
@@ -165,13 +165,13 @@ EDNET_ENDINGS = Endings(onboarding=30, stops=(40,))
 class FirstAnswers:
     """Some students' first answers, as places in the steps that they came from."""
 
-    steps: Steps
+    steps: LoggedSteps
     students: Array  # indices into the steps' students
     offsets: Array
     places: Array  # each answer's index among the steps
 
     @classmethod
-    def of(cls, steps: Steps, chosen: Array | None = None) -> "FirstAnswers":
+    def of(cls, steps: LoggedSteps, chosen: Array | None = None) -> "FirstAnswers":
         """Take the students marked in `chosen`, or all. Those with only lectures are left out."""
         places = np.flatnonzero(steps.outcomes != LECTURE)
         offsets = np.searchsorted(places, steps.offsets)

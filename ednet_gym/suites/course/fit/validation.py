@@ -10,7 +10,7 @@ from ednet_gym.core.actions import GAMMA, LEVELS
 from ednet_gym.core.errors import EdNetError, require_whole
 from ednet_gym.core.tables import Table, number, percent, printable
 from ednet_gym.core.types import Array, Progress, no_progress
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.suites.course.fit.estimation import fit_course
 from ednet_gym.suites.course.fit.histories import Endings, FirstAnswers, Histories
 from ednet_gym.suites.course.model import Course
@@ -65,7 +65,7 @@ class _Half:
 
 
 def validate_course(
-    steps: Steps,
+    steps: LoggedSteps,
     endings: Endings,
     seed: int = 0,
     progress: Progress = no_progress,

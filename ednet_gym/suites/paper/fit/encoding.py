@@ -13,7 +13,7 @@ from ednet_gym.core.actions import ACTIONS_PER_PART, N_OUTCOMES, action_number
 from ednet_gym.core.arrays import offsets_of, ranges
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.suites.difficulty import bin_of, quantile_edges, question_levels
 from ednet_gym.suites.metrics import folds_of
 from ednet_gym.suites.paper.fit.features import FEATURES, LACKS, Cohort, can_supply
@@ -50,7 +50,7 @@ def state_index(tables: Tables) -> Array:
     return index_by_code(to_codes(tables.states, tables.bins), tables.bins)
 
 
-def eligible(steps: Steps, features: Sequence[str]) -> tuple[Array, dict[str, int]]:
+def eligible(steps: LoggedSteps, features: Sequence[str]) -> tuple[Array, dict[str, int]]:
     """Mark the students who can supply all the features, and count the others by reason."""
     chosen = np.ones(len(steps.student_ids), dtype=bool)
     left_out: Counter[str] = Counter()
@@ -69,7 +69,7 @@ class Measurements:
     """
 
     def __init__(
-        self, steps: Steps, features: Sequence[str], max_steps: int, cache: bool = False
+        self, steps: LoggedSteps, features: Sequence[str], max_steps: int, cache: bool = False
     ) -> None:
         chosen, self.left_out = eligible(steps, features)
         if not chosen.any():

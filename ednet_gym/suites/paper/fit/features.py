@@ -10,7 +10,7 @@ from ednet_gym.core.actions import CORRECT, LECTURE
 from ednet_gym.core.arrays import offsets_of, ranges, row_blocks
 from ednet_gym.core.errors import EdNetError, option, require_choice
 from ednet_gym.core.types import Array
-from ednet_gym.logs import Catalog, Steps
+from ednet_gym.logs import Catalog, LoggedSteps
 
 SSL_CAP = 200
 _FIXED_POINT = 2.0**40
@@ -24,7 +24,7 @@ class Cohort:
     """Some students' first steps, with the running quantities that features are made of."""
 
     catalog: Catalog
-    students: Array  # indices into the Steps that they came from
+    students: Array  # indices into the `LoggedSteps` that they came from
     offsets: Array
     items: Array
     outcomes: Array
@@ -33,7 +33,7 @@ class Cohort:
     changes: Array
 
     @classmethod
-    def of(cls, steps: Steps, chosen: Array, max_steps: int) -> "Cohort":
+    def of(cls, steps: LoggedSteps, chosen: Array, max_steps: int) -> "Cohort":
         students = np.flatnonzero(chosen)
         lengths = np.diff(steps.offsets)[students]
         if max_steps:
@@ -106,7 +106,7 @@ class Feature:
     learn: Callable[[Cohort, Array], Array] | None = None
     compare: Callable[[Cohort, Array], Array] | None = None
     edges: tuple[float, ...] | None = None  # quantiles of the steps being fitted if None
-    needs: str | None = None  # the flag of `Steps` that a student must have
+    needs: str | None = None  # the flag of `LoggedSteps` that a student must have
 
     def values(self, steps: Cohort, learned: Array | None = None) -> Array:
         if self.measure:
@@ -278,7 +278,7 @@ def representation_name(features: Features) -> str | None:
     return next((name for name, listed in REPRESENTATIONS.items() if listed == features), None)
 
 
-def starting_features(steps: Steps) -> Features:
+def starting_features(steps: LoggedSteps) -> Features:
     """Give the default features, which are those of `base`.
 
     `av_time` is left out if the students who have answer times gave under a quarter of the steps.
@@ -289,7 +289,7 @@ def starting_features(steps: Steps) -> Features:
     )
 
 
-def can_supply(steps: Steps, name: str) -> Array:
+def can_supply(steps: LoggedSteps, name: str) -> Array:
     """Marks the students whose logs hold what the feature needs."""
     flag = FEATURES[name].needs
     return getattr(steps, flag) if flag else np.ones(len(steps.student_ids), dtype=bool)

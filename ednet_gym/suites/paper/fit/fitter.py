@@ -8,7 +8,7 @@ import numpy as np
 
 from ednet_gym.core.errors import EdNetError, option, require_whole
 from ednet_gym.core.types import Array, Progress, no_progress
-from ednet_gym.logs import Steps
+from ednet_gym.logs import LoggedSteps
 from ednet_gym.suites.difficulty import question_levels
 from ednet_gym.suites.fitting import FittedModel, Fitter, HeldOutReport
 from ednet_gym.suites.paper.fit.encoding import (
@@ -61,7 +61,7 @@ class PaperFitter(Fitter):
     def chosen(self) -> Features | None:
         return chosen_features(self.representation, self.features)
 
-    def fit(self, steps: Steps, progress: Progress = no_progress) -> FittedModel:
+    def fit(self, steps: LoggedSteps, progress: Progress = no_progress) -> FittedModel:
         features, settings = self.chosen or starting_features(steps), self.settings
         measurements = Measurements(steps, features, settings.max_steps)
         encoding = Encoding(measurements)
@@ -138,7 +138,7 @@ class PaperFitter(Fitter):
         return lines
 
     def validate(
-        self, steps: Steps, seed: int = 0, progress: Progress = no_progress
+        self, steps: LoggedSteps, seed: int = 0, progress: Progress = no_progress
     ) -> HeldOutReport:
         require_whole("seed", seed, 0)
         features = self.chosen or starting_features(steps)

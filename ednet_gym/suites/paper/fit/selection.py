@@ -13,7 +13,7 @@ from ednet_gym.core.actions import EPISODE_STEPS
 from ednet_gym.core.errors import EdNetError, option, require_choice, require_whole
 from ednet_gym.core.tables import Table, number
 from ednet_gym.core.types import Array, Progress, StrPath, no_progress
-from ednet_gym.logs import Steps, read_steps
+from ednet_gym.logs import LoggedSteps, read_steps
 from ednet_gym.suites.metrics import standard_error
 from ednet_gym.suites.paper.fit.encoding import Encoding, Measurements, eligible
 from ednet_gym.suites.paper.fit.estimators import MIN_STEPS_PER_STATE, Settings
@@ -236,7 +236,7 @@ class PairedValues(NamedTuple):
 class Selector:
     """Searches the features that the logs can supply, all measured on the same students."""
 
-    def __init__(self, steps: Steps, search: Search, max_steps: int) -> None:
+    def __init__(self, steps: LoggedSteps, search: Search, max_steps: int) -> None:
         self.search = search
         self.start = search.start or starting_features(steps)
         if search.max_features is not None:

@@ -11,7 +11,6 @@ from ednet_gym.core.actions import EPISODE_STEPS, LEVELS
 from ednet_gym.core.arrays import offsets_of, row_numbers
 from ednet_gym.core.policies import softened
 from ednet_gym.core.types import Array
-from ednet_gym.core.user_policies import policy_table
 from ednet_gym.datasets.states import TabularDataset
 from ednet_gym.scoring.scorecard import SOFTENING
 from ednet_gym.suites.paper.fit.encoding import Trajectories
@@ -24,6 +23,7 @@ from ednet_gym.suites.paper.students import FILTER_SETS, Perturbation
 from ednet_gym.suites.paper.tables import RewardTable, Tables
 from ednet_gym.tabular.solver import solve
 from ednet_gym.tabular.values import policy_value
+from ednet_gym.user_policies import policy_table
 
 OPE_ESTIMATORS = ("wis", "wpdis", "wdr", "mis", "fqe")
 ROLLOUTS = 100
@@ -118,7 +118,7 @@ def _as_dataset(mdp: MDP, episodes: Trajectories) -> TabularDataset:
         propensities=replayed.propensities,
         propensities_estimated=episodes.propensities is None,
         gamma=mdp.gamma,
-        **TabularDataset.own_fields(mdp, replayed.lengths, replayed.recorded),
+        **TabularDataset._own_fields(mdp, replayed.lengths, replayed.recorded),
     )
 
 

@@ -10,7 +10,7 @@ from ednet_gym._version import __version__
 from ednet_gym.core.actions import GAMMA
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.types import Progress, no_progress
-from ednet_gym.logs import Steps, shareable
+from ednet_gym.logs import LoggedSteps, shareable
 from ednet_gym.suites.paper.fit.encoding import Encoding, Measurements
 from ednet_gym.suites.paper.fit.estimators import ESTIMATORS, Settings, dropped_parts
 from ednet_gym.suites.paper.fit.features import FEATURES, REPRESENTATIONS, Features
@@ -24,7 +24,7 @@ START = "starting features"
 
 
 def run_study(
-    steps: Steps,
+    steps: LoggedSteps,
     search: Search,
     settings: Settings,
     other_rewards: RewardTable,
