@@ -1,1 +1,1 @@
-"""Built-in agents, their shared tools, and loading an agent file."""
+"""The built-in agents, the functions that train d3rlpy's, and the loading of agents' files."""

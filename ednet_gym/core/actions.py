@@ -9,7 +9,7 @@ ACTIONS_PER_PART = LEVELS + 1
 
 WRONG, CORRECT, LECTURE, PENALIZED = range(4)
 OUTCOME_NAMES = ("wrong", "correct", "lecture", "penalized")
-N_OUTCOMES = 3  # of an action that is carried out
+N_OUTCOMES = 3  # an action that is carried out is never penalized
 
 UNAVAILABLE_RULES = ("behavior", "penalize", "raise")
 PENALTY = -9999.0
@@ -18,12 +18,12 @@ EPISODE_STEPS = 1000
 
 
 def action_parts(n_parts: int) -> Array:
-    """Five actions a part, then the lectures of part 0 and of part -1."""
+    """Return each action's part. Each part has five, and parts 0 and -1 come last with one each."""
     return np.append(np.repeat(np.arange(1, n_parts + 1), ACTIONS_PER_PART), [0, -1])
 
 
 def action_levels(n_parts: int) -> Array:
-    """0 for a lecture, then 1 (easiest) to 4."""
+    """Return each action's level. It is 0 for a lecture, and 1 (easiest) to 4 for a question."""
     return np.append(np.tile(np.arange(ACTIONS_PER_PART), n_parts), [0, 0])
 
 

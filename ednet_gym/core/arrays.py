@@ -1,4 +1,8 @@
-"""Small operations on arrays, and on flat ones that hold rows of unequal length."""
+"""Small operations on arrays.
+
+Rows of unequal length are kept end to end in one flat array. Row i then runs from `offsets[i]` to
+`offsets[i + 1]`.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,29 +18,32 @@ def frozen(array: Array) -> Array:
 
 
 def offsets_of(lengths: Array) -> Array:
-    """Where each row starts, followed by the total length."""
+    """Return where each row starts, followed by the total length."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def row_numbers(offsets: Array) -> Array:
-    """The row of every entry."""
+    """Return the number of the row that each entry is in."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
-    """`arange(start, start + length)` for every pair, joined."""
+    """Join `arange(start, start + length)` for each start and length."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
 def row_blocks(offsets: Array, size: int = 1 << 16) -> Iterator[tuple[int, int]]:
-    """First and past-the-last rows of blocks of about `size` entries, to bound temporary memory."""
+    """Split the rows into blocks of about `size` entries, to limit the memory that is used.
+
+    Each block is given as its first row and the row after its last.
+    """
     cuts = np.searchsorted(offsets, np.arange(size, offsets[-1], size))
     return pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1}))
 
 
 def normalized(weights: Array) -> Array:
-    """Weights scaled to sum to 1 along the last axis. Rows of zeros stay zero."""
+    """Scale weights to sum to 1 along the last axis. Rows of zeros stay zero."""
     # A running sum adds in a fixed order; `sum` does not, and datasets must never change a bit.
     totals = np.cumsum(weights, axis=-1, dtype=np.float64)[..., -1:]
     return np.divide(weights, totals, out=np.zeros(weights.shape), where=totals > 0)

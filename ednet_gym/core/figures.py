@@ -18,14 +18,14 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 
 class _NotebookFigure(Figure):
     def _repr_png_(self) -> bytes:
-        """A notebook shows a plain figure only once pyplot has been used."""
+        """Let a notebook show the figure, which it otherwise does only for pyplot's."""
         return png(self)
 
 
 def panels(
     rows: int, columns: int, width: float, height: float, **options: Any
 ) -> tuple[Figure, Any]:
-    """A figure and a flat array of its axes. No pyplot, so no window and no global state."""
+    """Make a figure and a flat array of its axes. It avoids pyplot, so no window opens."""
     figure = _NotebookFigure(figsize=(width, height), dpi=130, layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False, **options).ravel()
     for axis in axes:
@@ -38,8 +38,8 @@ def line_style(number: int) -> dict[str, Any]:
 
 
 def literal(text: str) -> str:
-    """Matplotlib would typeset text between dollar signs, and hide a label that starts with _."""
-    # The middle goes, since the names of an agent's settings differ at their ends.
+    """Escape a label. Matplotlib would typeset $...$, and hide a label that starts with _."""
+    # A long label loses its middle, since the names of an agent's settings differ at their ends.
     shown = text if len(text) <= 48 else f"{text[:20]}…{text[-27:]}"
     return (" " if shown.startswith("_") else "") + shown.replace("$", r"\$")
 

@@ -1,4 +1,4 @@
-"""Arrays and JSON as bytes: packing them, reading a stranger's, and their checksums."""
+"""Packs arrays and JSON into bytes, reads them safely from any file, and hashes them."""
 
 import hashlib
 import io
@@ -31,7 +31,7 @@ _DAMAGE = (
 
 
 def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
-    """The bytes of an .npz file. Light compression: large models are written on every build."""
+    """Return the bytes of an .npz file. It is compressed lightly, so that `build` stays fast."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
@@ -41,7 +41,7 @@ def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
 
 
 def read_arrays(path: Path, max_bytes: int) -> dict[str, Array]:
-    """The arrays of an .npz file, refusing pickles and more than `max_bytes` unpacked."""
+    """Read an .npz file. Refuse it if it holds pickles, or unpacks to more than `max_bytes`."""
     with _reading(path), zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         _require_size(sum(member.file_size for member in members), max_bytes)
@@ -53,7 +53,7 @@ def read_arrays(path: Path, max_bytes: int) -> dict[str, Array]:
 
 
 def read_array(path: Path, max_bytes: int) -> Array:
-    """The array of an .npy file, refusing pickles and more than `max_bytes`."""
+    """Read an .npy file. Refuse it if it holds pickles, or is larger than `max_bytes`."""
     with _reading(path), path.open("rb") as file:
         size = path.stat().st_size
         _require_size(size, max_bytes)
@@ -92,7 +92,7 @@ def _read_npy(file: IO[bytes], size: int) -> Array:
 
 
 def pack_texts(texts: Iterable[str]) -> Array:
-    """JSON, as bytes: an array of NumPy strings would pad every text to the longest."""
+    """Store texts as the bytes of JSON, since NumPy's strings are all padded to the longest."""
     return np.frombuffer(json.dumps(list(texts)).encode(), dtype=np.uint8)
 
 
@@ -119,7 +119,7 @@ def file_hash(path: Path) -> str:
 
 
 def content_hash(*parts: Any) -> str:
-    """SHA-256 of arrays and JSON values, the same on any platform and however they were stored."""
+    """Hash arrays and JSON values with SHA-256. The result is the same on every platform."""
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):

@@ -16,10 +16,10 @@ def require_memory(size: int, what: str, remedy: str) -> None:
 
 
 def _fits(size: int) -> bool:
-    import psutil  # which `gym.make` should not wait for
+    import psutil  # imported here, so that `gym.make` does not wait for it
 
     try:
-        np.empty(size, dtype=np.uint8)  # this touches no page, but meets the process's own limit
+        np.empty(size, dtype=np.uint8)  # this uses no memory, but fails if the process has a limit
     except MemoryError:
         return False
     return size <= psutil.virtual_memory().available

@@ -1,4 +1,4 @@
-"""A policy, as rollouts, estimators and scorers use it."""
+"""The form of policy that rollouts, estimators and scorers all use."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -17,7 +17,7 @@ SUM_TOLERANCE = 1e-4  # admits a softmax computed in 32-bit floats
 
 
 class Policy(ABC):
-    """Answers for a batch of episodes at once. `as_policy` makes one of what a user gives."""
+    """Chooses actions for many episodes at once. `as_policy` makes one from a user's policy."""
 
     def __init__(self, n_actions: int, observation: str | None, stateful: bool = False) -> None:
         self.n_actions = n_actions
@@ -25,11 +25,11 @@ class Policy(ABC):
         self.stateful = stateful  # whether an answer depends on more than the observation
 
     def reset(self, count: int) -> None:  # noqa: B027 (only a stateful policy has work to do)
-        """This many episodes begin."""
+        """Prepare for this many new episodes."""
 
     @abstractmethod
     def choose(self, observations: Any, last: Step) -> Array:
-        """An action for each episode, or a row of probabilities.
+        """Return an action for each episode, or a row of probabilities for each.
 
         `last.terminated` marks the episodes that have ended, whose answers are ignored.
         """
@@ -38,7 +38,7 @@ class Policy(ABC):
         return probabilities_of(self.choose(observations, last), self.n_actions)
 
     def sample(self, observations: Any, last: Step, random: np.random.PCG64) -> tuple[Array, Array]:
-        """An action for each episode, and the probability that it had."""
+        """Draw an action for each episode, and also return the probability of that action."""
         answers = self.choose(observations, last)
         if answers.ndim == 1:
             return answers, np.ones(len(answers))
@@ -47,12 +47,12 @@ class Policy(ABC):
         return actions, answers[np.arange(len(answers)), actions]
 
     def softened(self, epsilon: float) -> "Policy":
-        """This policy, but uniformly random with probability `epsilon`."""
+        """Return a policy that acts at random with probability `epsilon`, or else as this one."""
         return _Softened(self, epsilon)
 
 
 class TablePolicy(Policy):
-    """A row of probabilities for each state."""
+    """A tabular policy, which has a row of probabilities for each state."""
 
     def __init__(self, table: Array, available: Array) -> None:
         super().__init__(table.shape[1], "index")
@@ -76,7 +76,7 @@ class TablePolicy(Policy):
 
 
 class FunctionPolicy(Policy):
-    """A function of the observations alone."""
+    """A policy that is a function of the present observations alone."""
 
     def __init__(self, function: Callable[[Array], Any], observation: str, n_actions: int) -> None:
         super().__init__(n_actions, observation)
@@ -87,7 +87,7 @@ class FunctionPolicy(Policy):
 
 
 class UniformPolicy(Policy):
-    """Every action alike, available or not."""
+    """A policy that gives every action the same probability, even an unavailable one."""
 
     def __init__(self, n_actions: int) -> None:
         super().__init__(n_actions, None)
@@ -110,7 +110,7 @@ class _Softened(Policy):
 
 
 def random_policy(available: Array) -> Array:
-    """The table that is uniform over each state's available actions."""
+    """Return the table that is uniform over each state's available actions."""
     return normalized(available)
 
 
@@ -119,7 +119,7 @@ def softened(table: Array, available: Array, epsilon: float) -> Array:
 
 
 def probabilities_of(answers: Array, n_actions: int) -> Array:
-    """Actions as rows of probabilities. Probabilities stay as they are."""
+    """Turn actions into rows of probabilities. Such rows are returned unchanged."""
     if answers.ndim == 2:
         return answers
     rows = np.zeros((len(answers), n_actions))
@@ -128,7 +128,11 @@ def probabilities_of(answers: Array, n_actions: int) -> Array:
 
 
 def checked_answers(answers: Any, count: int, n_actions: int, row: str = "row") -> Array:
-    """`count` actions as integers, or as many rows of probabilities that sum to exactly 1."""
+    """Check a policy's answers, which must be `count` actions or `count` rows of probabilities.
+
+    Actions are returned as integers, and probabilities are rescaled to sum to 1. `row` is the word
+    that an error message uses for one answer.
+    """
 
     def refuse(faults: Array, cause: str) -> None:
         if faults.any():

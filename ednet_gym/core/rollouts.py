@@ -1,4 +1,4 @@
-"""Many episodes at once, of any simulator under any policy."""
+"""Runs many episodes at once, in any simulator and with any policy."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
@@ -10,12 +10,13 @@ from ednet_gym.core.simulator import Simulator, Students
 from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
 
-# Makes a policy for these very students of a model, so it may know what is hidden in them.
+# A function that makes a policy for one batch of students. It is given the model and the students,
+# so the policy may use what is hidden in them.
 Behavior: TypeAlias = Callable[[Any, Students, np.random.PCG64], Policy]
 
 
 class Turn(NamedTuple):
-    """One step of every episode. One that had ended is not `running`, and is paid 0."""
+    """One step of every episode. An episode that has ended is not `running`, and is paid 0."""
 
     running: Array
     asked: Array
@@ -31,9 +32,10 @@ def roll_out(
     random: np.random.PCG64,
     policy_random: np.random.PCG64 | None = None,
 ) -> Iterator[Turn]:
-    """Until all have terminated or taken `steps` steps.
+    """Yield one turn at a time, until every episode has terminated or taken `steps` steps.
 
-    With `policy_random`, the policy's own draws leave the students' luck as it is.
+    If `policy_random` is given, the policy draws from that stream. The students then get the same
+    random numbers whatever the policy is.
     """
     last = Step.none(len(students[0]))
     observations, running = None, ~last.terminated
@@ -54,5 +56,5 @@ def roll_out(
 
 
 def rewards_of(turns: Iterator[Turn]) -> Array:
-    """A row an episode and a column a step."""
+    """Return the rewards, with a row for each episode and a column for each step."""
     return np.array([turn.step.rewards for turn in turns]).T

@@ -16,23 +16,23 @@ _CELL = 1 << 32  # the mass that one cell holds
 
 
 def stream(seed: int, purpose: str) -> np.random.PCG64:
-    """A stream that no other purpose shares, nor any dataset, nor `default_rng(seed)`."""
+    """Make this purpose's own stream. It differs from any dataset's and `default_rng(seed)`'s."""
     key = zlib.crc32(purpose.encode())
     return np.random.PCG64(np.random.SeedSequence(int(seed), spawn_key=(key,)))
 
 
 def derived_seed(seed: int, purpose: str) -> int:
-    """A seed of 31 bits, which every library takes, for code that makes its own streams."""
+    """Derive a seed for code that makes its own streams. At 31 bits, any library takes it."""
     return int(stream(seed, purpose).random_raw()) >> 33
 
 
 def uniforms(random: np.random.PCG64, *shape: int) -> Array:
-    """Draws between 0 and 1, and never either."""
+    """Draw uniform numbers that are strictly between 0 and 1."""
     return ((random.random_raw(shape) >> 12) + 0.5) / 2.0**52
 
 
 def random_indices(random: np.random.PCG64, size: int, shape: tuple[int, ...]) -> Array:
-    """Uniform draws below `size`."""
+    """Draw whole numbers uniformly from 0 to `size` - 1."""
     return (random.random_raw(math.prod(shape)) % size).astype(np.int64).reshape(shape)
 
 
@@ -62,7 +62,7 @@ class AliasTable:
 
     @classmethod
     def from_dense(cls, table: Array) -> "AliasTable":
-        """Draws the column of each row of a table of probabilities."""
+        """Make the tables that draw a column from each row of an array of probabilities."""
         rows, columns = np.nonzero(table)
         return cls(offsets_of(np.count_nonzero(table, axis=1)), table[rows, columns], columns)
 
@@ -82,7 +82,7 @@ class AliasTable:
 
 
 def _masses(probabilities: Array, lengths: Array) -> Array:
-    """Integer masses that fill each row's cells exactly, and are 0 where the probability is."""
+    """Turn probabilities into integers that fill each row's cells exactly. Zeros stay zero."""
     starts = offsets_of(lengths)[:-1]
     masses: Array = (probabilities * np.repeat(lengths * _CELL, lengths)).astype(np.int64)
     # Every row has an entry of about a cell or more; the first takes the rounding error.

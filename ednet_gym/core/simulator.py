@@ -1,4 +1,4 @@
-"""What environments, datasets and rollouts need of a model of students."""
+"""The methods that a model of students must have, for environments, datasets and rollouts."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol, Self, TypeAlias
@@ -13,7 +13,8 @@ from ednet_gym.core.types import Array
 
 RENDER_MODES = ("ansi", "rgb_array")
 
-# A simulator's own named tuple of arrays, each with a row a student. Steps change it in place.
+# Each simulator keeps a batch of students in its own kind of named tuple. Every array in it has
+# one row for each student, and `Simulator.step` changes the arrays in place.
 Students: TypeAlias = Any
 LastStep: TypeAlias = tuple[int, int, float] | None  # the action, its outcome and its reward
 
@@ -22,37 +23,40 @@ class Student(Protocol):
     """One student of a single environment. Plain Python steps one faster than NumPy does."""
 
     def observe(self) -> tuple[Any, Array]:
-        """A new copy of the observation, and of the action mask as `int8`."""
+        """Return new copies of the observation and of the action mask, which is `int8`."""
 
     def step(
         self, action: int, random: np.random.Generator
     ) -> tuple[Any, Array, int, int, float, bool]:
-        """What `observe` would now give, and then the four values of a `Step`."""
+        """Take a step. Return the two values of `observe`, followed by the four of a `Step`."""
 
     def as_batch(self) -> Students: ...
 
 
 class Simulator(Spaces, Protocol):
-    """A model never changes, and is hashed by identity, so that what is solved for it is cached."""
+    """A model that simulates a batch of students.
+
+    A model never changes and is hashed by identity, so results can be cached for each model.
+    """
 
     gamma: float
-    episode_length: int | None = None  # if every episode terminates after so many steps
+    episode_length: int | None = None  # set this if all episodes have the same number of steps
 
     @property
     def fingerprint(self) -> str:
         """A hash of what was fitted. With the group and the options, it decides the dynamics."""
 
     def reset(self, count: int, random: np.random.PCG64) -> Students:
-        """New students, drawn from the stream's raw output."""
+        """Draw new students. Use only the stream's raw output, so that datasets never change."""
 
     def step(self, students: Students, actions: Array, random: np.random.PCG64) -> Step:
-        """Students whose episode has ended are stepped too, and what comes of that is ignored."""
+        """Step every student. The results for those whose episode has ended are ignored."""
 
     def observe(self, students: Students, kind: str) -> Array:
-        """A new array, with a row a student."""
+        """Return a new array with one observation for each student."""
 
     def render(self, students: Students, member: int, last: LastStep, mode: str) -> Any:
-        """One student as text or as a picture."""
+        """Show one student as text or as a picture."""
 
     @property
     def action_labels(self) -> Mapping[str, Array]:
@@ -60,11 +64,11 @@ class Simulator(Spaces, Protocol):
         return {}
 
     def action_masks(self, students: Students) -> Array:
-        """1 for each available action, as a new array of `int8`."""
+        """Return a new `int8` array that is 1 for each student's available actions."""
         return np.ones((len(students[0]), self.n_actions), dtype=np.int8)
 
     def as_executed(self, policy: Policy) -> Policy:
-        """What a policy does once its unavailable actions are replaced."""
+        """Return the policy that results once the model replaces unavailable actions."""
         return policy
 
     def restart(self, students: Students, members: Array, random: np.random.PCG64) -> None:
@@ -73,7 +77,7 @@ class Simulator(Spaces, Protocol):
             column[members] = new
 
     def new_student(self, kind: str, random: np.random.Generator) -> Student:
-        """A student who is observed in this way."""
+        """Draw a single student, whose observations are of this kind."""
         return BatchOfOne(self, kind, random)
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -81,7 +85,7 @@ class Simulator(Spaces, Protocol):
 
 
 class BatchOfOne:
-    """The `Student` of a simulator that has no quicker one."""
+    """A `Student` made from a batch of one, for a simulator that has no faster kind."""
 
     def __init__(self, model: Simulator, kind: str, random: np.random.Generator) -> None:
         self._model, self._kind = model, kind

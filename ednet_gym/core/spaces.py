@@ -18,19 +18,21 @@ from ednet_gym.core.policies import (
 )
 from ednet_gym.core.types import Array
 
-MAX_PAIRS = 10_000_000  # of a state and an action
+MAX_PAIRS = 10_000_000  # the most pairs of a state and an action that a table may have
 
 
 class Spaces(Protocol):
+    """The actions and observations of a model, or of a dataset that came from it."""
+
     observation_kinds: ClassVar[tuple[str, ...]]  # the first is an environment's default
-    flat_observation: ClassVar[str]  # the kind that is one row of floats, as callables are given
+    flat_observation: ClassVar[str]  # the kind that is a row of floats; functions get it by default
     n_actions: int
     syllabus: int | None = None  # which set of questions this is, if a suite has several
 
     def observation_space(self, kind: str) -> gymnasium.Space[Any]: ...
 
     def function_policy(self, function: Callable[[Array], Array], kind: str) -> Policy:
-        """The policy of a function from a batch of observations to actions or probabilities."""
+        """Make a policy from a function that maps observations to actions or probabilities."""
         return FunctionPolicy(function, kind, self.n_actions)
 
     def array_policy(self, array: Any) -> Policy:
@@ -42,7 +44,7 @@ class Spaces(Protocol):
 
 
 class TableSpaces(Spaces):
-    """Few enough states to list, so that every policy without a memory is a table."""
+    """Spaces with few enough states to list, so that any policy without a memory is a table."""
 
     observation_kinds: ClassVar[tuple[str, ...]] = ("index", "features", "onehot")
     flat_observation: ClassVar[str] = "onehot"
@@ -60,11 +62,11 @@ class TableSpaces(Spaces):
         return int(self.available.shape[1])
 
     def observations(self, kind: str = "onehot") -> Array:
-        """What an agent sees of each state, one row a state."""
+        """Return what an agent sees in each state, with one row for each state."""
         return state_observations(self.state_bins, self.bins, kind)
 
     def observation_table(self, kind: str) -> Array:
-        """`observations`, computed once and shared."""
+        """Return `observations` as a read-only array that is computed only once."""
         tables = self.__dict__.setdefault("_observation_tables", {})
         if kind not in tables:
             tables[kind] = frozen(self.observations(kind))
@@ -92,6 +94,6 @@ def state_observations(state_bins: Array, bins: tuple[int, ...], kind: str) -> A
         return np.arange(len(state_bins))
     if kind == "features":
         return state_bins.astype(np.int64)
-    # A block has a slot for each bin, after one for the start's 0.
+    # Each feature gets a column for 0, which marks the start state, and then one for each bin.
     columns = zip(state_bins.T, bins, strict=True)
     return np.hstack([np.eye(size + 1, dtype=np.float32)[column] for column, size in columns])

@@ -30,7 +30,7 @@ class Table:
         return "\n".join([printable(self.title), *lines, *map(printable, self.notes)])
 
     def markdown(self) -> str:
-        """The table and its notes, without the title."""
+        """Write the table and its notes, without the title."""
         rows = [[markdown_text(cell) for cell in row] for row in (self.columns, *self.rows)]
         rows.insert(1, ["---" if i < self.text_columns else "--:" for i in range(len(rows[0]))])
         table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -38,7 +38,7 @@ class Table:
 
 
 def printable(text: str) -> str:
-    """Control characters, which could drive a terminal or end a row, as visible escapes."""
+    """Escape control characters, which could otherwise command a terminal or end a row."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
@@ -61,7 +61,7 @@ def percent(share: float | None, digits: int = 0) -> str:
 
 
 def interval(estimate: Mapping[str, Any] | None) -> str:
-    """`value [low, high]`, or as much of it as there is."""
+    """Write `value [low, high]`, or only the value if it has no interval."""
     if estimate is None:
         return "–"
     if estimate["low"] is None:

@@ -92,7 +92,7 @@ def to_minari(data: "Dataset", dataset_id: str | None, observation: str) -> Any:
         name = data.task.removesuffix("-v0")
         content = content_hash(data.fingerprint, data._settings, steps)
         dataset_id = f"ednet/{name}-{observation}-{content[:8]}-v0"
-        if dataset_id in minari.list_local_datasets():  # named by content, so it is this one
+        if dataset_id in minari.list_local_datasets():  # the id is a hash, so this is the same data
             return minari.load_dataset(dataset_id)
     elif not isinstance(dataset_id, str) or not re.fullmatch(
         r"([\w-]{2,}/)*[\w-]+-v\d+", dataset_id
@@ -154,7 +154,7 @@ def _origin(data: "Dataset") -> str:
 def _episodes(
     data: "Dataset", look: Callable[[Array, bool], Array]
 ) -> Iterator[tuple[slice, Array]]:
-    """Each episode's rows, and what is seen before each of its steps and after the last."""
+    """Yield each episode's rows, and what `look` gives before each step and after the last."""
     for episode in range(0, data.n_episodes, _EPISODES_AT_ONCE):
         offsets = data._offsets[episode : episode + _EPISODES_AT_ONCE + 1]
         before, final = look(np.arange(offsets[0], offsets[-1]), False), look(offsets[1:] - 1, True)
@@ -164,6 +164,6 @@ def _episodes(
 
 
 def _as_floats(observations: Array) -> Array:
-    """d3rlpy takes no scalars."""
+    """Make each observation a row of floats, since d3rlpy does not take scalars."""
     rows = observations[:, None] if observations.ndim == 1 else observations
     return rows.astype(np.float32, copy=False)

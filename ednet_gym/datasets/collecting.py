@@ -30,7 +30,7 @@ from ednet_gym.user_policies import stateless_policy
 
 STEPS = 200  # where a simulated dataset's episodes are truncated
 _BLOCK = 500
-_COLLECTED_STREAM = 3  # apart from every task's
+_COLLECTED_STREAM = 3  # no task uses this stream number
 
 
 class Episodes(NamedTuple):
@@ -130,7 +130,7 @@ class SimulatedLogger(Logger):
 class RealStudents(Logger):
     """The trajectories that a model was fitted from. Propensities are exact only if logged."""
 
-    # From the stored trajectories to their episodes, and whether propensities are estimated.
+    # Turns the stored trajectories into episodes, and says if their propensities are estimates.
     replay: Callable[[ModelSource, dict[str, Array]], tuple[Episodes, bool]]
     kind: str = LOGGED
     about: str = "the students' own steps, as logged"
@@ -169,7 +169,7 @@ class _OwnDataset(Logger):
 
 
 def dataset_task(data: Dataset, name: str | None = None) -> Task:
-    """A task that serves one's own dataset for every seed, scored on that dataset's model."""
+    """Make a task that gives this dataset for every seed, and is scored in the dataset's model."""
     data._source_model("Scoring")
     logger = _OwnDataset(kind=f"own-{content_hash(data.fingerprint, data._settings)}", data=data)
     return Task(name or f"own-{data.fingerprint[:8]}", data.model, logger)
@@ -256,6 +256,7 @@ def _plain(value: Any) -> Any:
 
 
 def _first_episodes(blocks: Iterable[Episodes], count: int) -> Episodes:
+    """Join the blocks, and keep the first `count` episodes."""
     lengths, *columns = zip(*blocks, strict=True)
     first = np.concatenate(lengths)[:count]
     joined: list[Any] = [

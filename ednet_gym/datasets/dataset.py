@@ -129,7 +129,7 @@ class Dataset(Spaces):
         """Return the observation before each of these steps, or after it. Users call `batch`."""
 
     def _observe_transitions(self, rows: Array, kind: str) -> list[Array]:
-        """The observations before these steps, and those after them."""
+        """Return the observations before these steps, and those after them."""
         return [self._observe(rows, kind), self._observe(rows, kind, after=True)]
 
     def _fit_simulator(self) -> Any:

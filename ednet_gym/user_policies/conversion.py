@@ -29,7 +29,7 @@ _ROWS_REPEATED = 32
 def as_policy(
     given: Any, spaces: Spaces, observation: str | None = None, *, check_always: bool = False
 ) -> Policy:
-    """From an array, an .npy file, a callable, a fitted model, or an object with a memory.
+    """Make a policy from an array, an .npy file, a callable, a model or an object with a memory.
 
     A callable must give the same answers when it is asked again. That is checked on a sample of its
     inputs, or on all of them with `check_always`.
@@ -65,7 +65,10 @@ def as_policy(
 
 
 def stateless_policy(given: Any, spaces: Spaces, observation: str | None = None) -> Policy:
-    """One whose answers serve as propensities, which a draw at any step would make false."""
+    """Make a policy whose answers can serve as propensities.
+
+    They would be wrong if the policy had a memory or drew at random, so every call is checked.
+    """
     policy = as_policy(given, spaces, observation, check_always=True)
     if policy.stateful:
         raise EdNetError(
@@ -76,7 +79,7 @@ def stateless_policy(given: Any, spaces: Spaces, observation: str | None = None)
 
 
 def policy_table(given: Any, spaces: Spaces, observation: str | None = None) -> Array:
-    """Probabilities `(n_states, n_actions)`, for what needs a table."""
+    """Return a policy's probabilities, with a row for each state and a column for each action."""
     policy = stateless_policy(given, spaces, observation)
     if not isinstance(policy, TablePolicy):
         raise EdNetError("This needs a table of states, and this suite has none.")
@@ -100,7 +103,7 @@ def _require_same_syllabus(given: Any, spaces: Spaces) -> None:
 
 
 class _Steady:
-    """A function that is refused if it has a memory or draws at random.
+    """Wraps a user's function, and raises an error if it has a memory or draws at random.
 
     One call cannot show either, so calls are repeated. The first batch is repeated whole. A
     function may begin to draw later in an episode, so a few rows of every later batch are too.
@@ -136,6 +139,8 @@ class _Steady:
 
 
 class _StatefulObject(Policy):
+    """A user's object with `reset(n)` and `act(observations, rewards)`."""
+
     def __init__(self, given: Any, observation: str, n_actions: int) -> None:
         super().__init__(n_actions, observation, stateful=True)
         self._given = given

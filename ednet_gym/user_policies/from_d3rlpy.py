@@ -23,7 +23,7 @@ from ednet_gym.user_policies.libraries import (
 
 
 def d3rlpy_policy(given: Any, spaces: Spaces, observation: str | None) -> Policy:
-    """The shape of the model's input tells the kind of observation."""
+    """Wrap a d3rlpy model. The shape of its input shows which kind of observation it takes."""
     is_transformer = is_from("d3rlpy.algos.transformer", given)
     model = getattr(given, "algo", given)
     if is_transformer and model is given:
@@ -48,7 +48,7 @@ def d3rlpy_policy(given: Any, spaces: Spaces, observation: str | None) -> Policy
 
 
 class _Transformer(Policy):
-    """What d3rlpy's stateful wrapper of a decision transformer does, for many episodes at once."""
+    """Acts as d3rlpy's wrapper of a decision transformer does, but in many episodes at once."""
 
     def __init__(self, wrapper: Any, observation: str, n_actions: int) -> None:
         super().__init__(n_actions, observation, stateful=True)

@@ -23,13 +23,15 @@ from ednet_gym.user_policies.libraries import (
 
 
 def stable_baselines_policy(given: Any, spaces: Spaces) -> Policy:
+    """Wrap a model, or a pair of a model and its normalizer, so that it acts greedily."""
     model = given[0] if isinstance(given, tuple) else given
     require_actions(getattr(model.action_space, "n", None), spaces)
     kind, normalize = _training_inputs(given, spaces)
     if any(is_from(f"sb3_contrib.{part}", model) for part in ("ppo_recurrent", "common.recurrent")):
         return _Recurrent(model, normalize, kind, spaces.n_actions)
     is_maskable = "action_masks" in inspect.signature(model.predict).parameters
-    # Only a table has unavailable actions, and it is asked about all its states, in order.
+    # Only tabular suites have unavailable actions. There `greedy` is given all the states in
+    # order, so the rows of `available` line up with its observations.
     available = getattr(spaces, "available", None) if is_maskable else None
 
     def greedy(observations: Array) -> Array:
@@ -44,7 +46,7 @@ def stable_baselines_policy(given: Any, spaces: Spaces) -> Policy:
 
 
 def _training_inputs(given: Any, spaces: Spaces) -> tuple[str, Callable[[Array], Array]]:
-    """The kind of observation that a Stable-Baselines3 model saw, and what was done to it."""
+    """Find the kind of observation that the model was trained on, and how it was normalized."""
     is_stated = isinstance(given, tuple)
     model, normalizer = given if is_stated else (given, None)
     space = model.observation_space
@@ -104,7 +106,7 @@ class _Recurrent(Policy):
 
     def reset(self, count: int) -> None:
         self._memory: Any = None
-        self._rows = np.arange(count)  # the episodes that the memory is of
+        self._rows = np.arange(count)  # the episodes that the memory still covers
 
     def choose(self, observations: Array, last: Step) -> Array:
         running, memory = ~last.terminated[self._rows], self._memory

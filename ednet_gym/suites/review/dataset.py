@@ -34,7 +34,7 @@ class ReviewDataset(ComputedObservations):
     """Besides its steps, a learner may know `n_actions` and the `calendar`."""
 
     _kind: ClassVar[str] = "review"
-    # The model's fingerprint covers every option, however it was spelled.
+    # Equal options can be written in different ways, so `concat` compares the model's fingerprint.
     _may_differ: ClassVar[tuple[str, ...]] = (*Dataset._may_differ, "model_options")
 
     n_actions: int

@@ -70,7 +70,7 @@ class ObservationTables(NamedTuple):
                 seen[np.arange(len(own)), self.asked[own]] = answered
 
     def relabelled(self, labels: Array, columns: Array) -> "ObservationTables":
-        """The tables when question i is called `labels[i]` and the columns are in a new order."""
+        """Return the tables with question i renamed `labels[i]`, and the columns reordered."""
         left, elapsed, unasked = (
             table.take(columns, axis=-1) for table in (self.left, self.elapsed, self.unasked)
         )

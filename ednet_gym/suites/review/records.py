@@ -1,4 +1,4 @@
-"""When each step falls, and the record of answers that a tutor observes."""
+"""Review's calendar, and the past answers that a tutor observes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,7 +43,7 @@ class Calendar:
 
     @cached_property
     def steps(self) -> int:
-        """In an episode. No question is asked at this step, so it also stands for "never"."""
+        """The number of steps in an episode. As the number of a step, it stands for "never"."""
         return self.days * self.per_day
 
     @cached_property
@@ -52,13 +52,13 @@ class Calendar:
 
     @cached_property
     def times(self) -> Array:
-        """Of each step, in days, and of the observation after the last."""
+        """The time of each step in days, followed by the time of the final observation."""
         day, slot = np.divmod(np.arange(self.steps + 1), self.per_day)
         return frozen(day + slot / TICKS_A_DAY)
 
     @cached_property
     def asked_at(self) -> Array:
-        """The time of a question's last step. One never asked was asked infinitely long ago."""
+        """The time of each step, followed by minus infinity for a question never asked."""
         return frozen(np.append(self.times[:-1], -np.inf))
 
     # Observations look their logarithms up. That is fast, and the same on every processor.
@@ -69,7 +69,7 @@ class Calendar:
 
     @cached_property
     def log_gaps(self) -> Array:
-        """log(1 + days), by the step now and a question's last step. It is 0 for "never"."""
+        """Entry [now, then] is log(1 + the days between those steps), or 0 if then is "never"."""
         return frozen(np.log1p((self.times[:, None] - self.times).clip(0)).astype(np.float32))
 
     @cached_property
@@ -88,7 +88,7 @@ class Calendar:
 
 
 class ReviewSpaces(Spaces):
-    """An action for each question, and a row of the observation."""
+    """In Review, each question has one action and one row of the observation."""
 
     observation_kinds: ClassVar[tuple[str, ...]] = ("questions", "flat")
     flat_observation: ClassVar[str] = "flat"
@@ -107,15 +107,16 @@ class ReviewSpaces(Spaces):
         return gymnasium.spaces.Box(low, high, dtype=np.float32)
 
     def column_bounds(self) -> Array:
-        """The least and the greatest value of each column."""
+        """Return the least and the greatest value of each column."""
         count, gap = self.calendar.log_counts[-1], self.calendar.log_gaps.max()
         return np.array([[0, 0, -1, 0, 0, 0, 0], [count, count, 1, gap, gap, 1, 1]], np.float32)
 
 
 class PastAnswers:
-    """What has been asked of a batch of students, who share one clock, and how they answered.
+    """What a batch of students have been asked, and how they answered. All are at the same step.
 
-    A cell is one student's one question. Arrays are flat, since NumPy indexes those fastest.
+    A cell is a pair of a student and a question. The arrays have one entry for each cell, and are
+    flat because NumPy indexes flat arrays fastest.
     """
 
     def __init__(self, calendar: Calendar, count: int, questions: int) -> None:
@@ -124,12 +125,12 @@ class PastAnswers:
         self.first_cells = np.arange(count) * questions
         self.last_steps = np.full(count * questions, calendar.steps)
         self.attempts, self.correct = np.zeros((2, count * questions), dtype=np.int16)
-        # Days since and the slot change at every step, so they stay 0 here, until observed.
+        # `days_since` and `slot` change at every step, so they stay 0 here and `observe` sets them.
         self.rows = np.zeros((count * questions, len(COLUMNS)), dtype=np.float32)
         self.rows[:, DAYS_LEFT] = 1
 
     def add(self, cells: Array, correct: Array) -> Array:
-        """Record one answer of each student, and move on a step. Returns the rows changed."""
+        """Record one answer for each student, advance a step, and return the changed rows."""
         calendar, rows = self.calendar, self.rows.take(cells, axis=0)
         self.attempts[cells] = attempts = self.attempts.take(cells) + 1
         self.correct[cells] = right = self.correct.take(cells) + correct
@@ -146,7 +147,7 @@ class PastAnswers:
         return rows
 
     def observe(self, cells: slice | Array = slice(None)) -> Array:
-        """A new array, with a row a cell."""
+        """Return a new array with one row for each of these cells."""
         rows, gaps = self.rows[cells].copy(), self.calendar.log_gaps[self.step]
         rows[:, DAYS_SINCE] = gaps.take(self.last_steps[cells], mode="clip")
         if slot := self.calendar.clock[self.step, SLOT]:

@@ -1,4 +1,4 @@
-"""A student's record, as a line of text or a small picture. Neither shows what is hidden."""
+"""Shows a student's past answers as a line of text or a picture. Nothing hidden is shown."""
 
 from collections.abc import Sequence
 
@@ -27,9 +27,10 @@ def as_text(rows: Array, calendar: Calendar, question_ids: Sequence[str], last: 
 
 
 def as_picture(rows: Array, last: LastStep) -> Array:
-    """A column a question, with a block for each attempt, over a strip of the days that have gone.
+    """Draw a column for each question, with a block for each attempt.
 
-    A column has the color of the last answer, which fades with the days since.
+    A column has the color of the last answer, which fades as days pass. A strip along the bottom
+    shows how many of the days of study have gone.
     """
     width, floor = _BAR * len(rows), _HEIGHT - _MARGIN - 3 * _STRIP
     picture = np.full((_HEIGHT, width + 2 * _MARGIN, 3), 255, dtype=np.uint8)

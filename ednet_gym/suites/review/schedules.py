@@ -19,7 +19,7 @@ def in_turn(observations: Array) -> Array:
 
 
 def leitner(observations: Array, interval: float | Array) -> Array:
-    """The most overdue question; or else the first never asked; or else the nearest to due.
+    """Ask the most overdue question. If none is due, ask a new one, or else the nearest to due.
 
     A question is due `interval` × 2^(correct answers) days after it was last asked.
     """
@@ -31,21 +31,21 @@ def leitner(observations: Array, interval: float | Array) -> Array:
 
 
 def cramming(observations: Array) -> Array:
-    """The first question never answered correctly, or else the one asked longest ago."""
+    """Ask the first question never answered correctly, or else the one asked longest ago."""
     unsolved = observations[..., CORRECT] == 0
     oldest = observations[..., DAYS_SINCE].argmax(axis=1)
     return np.where(unsolved.any(axis=1), unsolved.argmax(axis=1), oldest)
 
 
 def _ticks_since(observations: Array) -> Array:
-    """Whole numbers, so that no choice depends on a logarithm's last bit."""
+    """Return the time since each question in whole ticks, so that rounding affects no choice."""
     return np.rint(np.expm1(observations[..., DAYS_SINCE].astype(np.float64)) * TICKS_A_DAY)
 
 
 class InformedPolicy(Policy):
-    """Asks the question that ranks highest by something hidden, which only a simulator can show.
+    """Asks the question that ranks highest by a hidden quantity, which only the simulator has.
 
-    It counts as stateful, since what a dataset holds does not decide its answers.
+    It is marked as stateful, because its choices cannot be worked out from a dataset.
     """
 
     def __init__(self, n_actions: int, ranking: str) -> None:

@@ -1,4 +1,4 @@
-"""Relabelling a Review dataset for retraining, and the way back for a policy learned on it."""
+"""Relabels a Review dataset for retraining, and translates the learned policy back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ class BlindDataset(ComputedObservations):
     }
 
     n_actions: int
-    starts: Array  # a column here, since a split leaves the tables whole
+    starts: Array  # stored for each step, because splitting the dataset leaves the tables whole
     bounds: Array
     # The fields of `ObservationTables`:
     asked: Array
@@ -54,7 +54,7 @@ class BlindDataset(ComputedObservations):
 
 
 def shuffle(data: ReviewDataset, blind: bool, random: np.random.Generator) -> Shuffled:
-    """Drop what names the model and the syllabus. If blind, reorder questions and columns too."""
+    """Remove the names of the model and syllabus. If blind, also reorder questions and columns."""
     if not blind:
         unnamed = replace(data, task="", model="", model_options={}, model_fingerprint="")
         return Shuffled(unnamed, _sees_nothing_hidden)
@@ -85,6 +85,7 @@ def shuffle(data: ReviewDataset, blind: bool, random: np.random.Generator) -> Sh
 
 
 def _sees_nothing_hidden(policy: Policy) -> Policy:
+    """Refuse a policy that asks for an observation which only the simulator can give."""
     if policy.observation is not None:
         require_choice("observation", policy.observation, ReviewSpaces.observation_kinds)
     return policy
