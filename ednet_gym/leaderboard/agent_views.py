@@ -17,7 +17,9 @@ from ednet_gym.scoring.statistics import TIE
 
 GROUPS: dict[Group, Heading] = {
     "general": Heading(
-        "General", "These agents keep their score when the data is shuffled and has no labels."
+        "General",
+        "These agents score about as well when the data's states, actions and columns are shuffled "
+        "and unnamed.",
     ),
     "domain-knowledge": Heading(
         "Domain knowledge", "These agents rely on what the data means, so they are ranked apart."
@@ -319,8 +321,8 @@ def _agreement(standings: Standings) -> str:
     if (agreement := task_agreement(general)) is None:
         return ""
     text = (
-        f"Do the tasks agree on which of the {len(general)} general entries are better? Spearman's "
-        f"correlation between two tasks is {agreement:.2f} on average."
+        f"Each task puts the {len(general)} general entries in its own order. Spearman's "
+        f"correlation between the orders of two tasks is {agreement:.2f} on average."
     )
     # Entries that are poor everywhere make any two tasks agree.
     strong = [row for row in general if row.summary.score.value > standings.line.score.value]

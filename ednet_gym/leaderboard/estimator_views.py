@@ -16,7 +16,7 @@ _MEASURES = {
         "missing estimate counts as the worst possible one, so an estimator that seldom answers "
         "scores below 0.",
     ),
-    "answered": Heading("Answers", "This is the share of policies that get an estimate."),
+    "answered": Heading("Estimated", "This is the share of policies that get an estimate."),
     "among_best": Heading(
         "Better half", "This is the rank correlation among the better half of the policies."
     ),
@@ -157,8 +157,8 @@ def _advice(standings: EstimatorStandings, profiles: Mapping[str, Profile]) -> s
 
     sentences = [
         opening,
-        f"To choose among trained policies, use {best.name}, whose order of them has a rank "
-        f"correlation of {number(best.rank_correlation.value, 2)} with the true one.",
+        f"To choose among trained policies, use {best.name}. Its estimates have a rank "
+        f"correlation of {number(best.rank_correlation.value, 2)} with the policies' true values.",
     ]
     if len(best.tasks) > 1:
         weakest = f"It is weakest on {task_label(worst)}, with {on_worst(best):.2f}"
@@ -167,8 +167,9 @@ def _advice(standings: EstimatorStandings, profiles: Mapping[str, Profile]) -> s
             weakest += f", where {rival.name} has {on_worst(rival):.2f}"
         sentences.append(f"{weakest}.")
     if errors := _errors(best):
-        each = [f"{error:.0f} on {task_label(task)}" for task, error in errors.items()]
-        sentences.append(f"In score points, its values are off by about {', '.join(each)}.")
+        *others, last = [f"{error:.1f} on {task_label(task)}" for task, error in errors.items()]
+        listed = f"{', '.join(others)} and {last}" if others else last
+        sentences.append(f"Its typical error, in score points, is {listed}.")
     return " ".join(sentences)
 
 

@@ -174,7 +174,7 @@ def fqe(e: Evaluation) -> Found:
 
 @estimator(table=True, weights=False)
 def sfqe(e: Evaluation) -> Found:
-    """Smoothed FQE: each pair borrows ten steps, so that a rare one cannot decide the estimate.
+    """Smoothed FQE. It adds ten imaginary steps to each state and action, so rare ones count less.
 
     A pair is a state and an action, and the borrowed steps are those that `fqe` assumes for a pair
     that was never logged. It takes the same arguments as `wis`, and needs a table of states.

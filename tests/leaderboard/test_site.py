@@ -308,7 +308,7 @@ def test_the_estimators_page_advises_and_leads_to_its_own_commands(page, site):
     assert f"use {rows[0][1]}" in opening and "weakest on course-confounded" in opening
     answers = {row[1]: int(row[3].rstrip("%")) for row in rows}
     assert answers["wis"] < 50 and answers["gfqe"] == 100
-    assert re.search(r"off by about \d+ on course-students, .* \d+ on course-confounded", opening)
+    assert re.search(r"is \d+\.\d on course-students, .* \d+\.\d on course-confounded", opening)
     assert all(set(column) - {"–", "0%"} for column in zip(*rows, strict=True))
     link = page.get_by_role("link", name="Submit an estimator").get_attribute("href")
     assert link == "../leaderboard.html#submit-an-estimator"

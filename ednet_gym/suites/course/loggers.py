@@ -145,7 +145,7 @@ def _estimated_propensities(frequencies: Array, actions: Array, starts: Array) -
 
 STUDENTS = CourseLogger(
     kind="students",
-    about="simulated under real students' choices, blind to passing",
+    about="simulated with questions chosen as real students choose them, whatever has been passed",
     stream=10,
     policy=behavior.real_students,
 )
@@ -173,7 +173,7 @@ CONFOUNDED = CourseLogger(
 )
 SPLIT = CourseLogger(
     kind="split",
-    about="simulated under tutors who each keep to listening or to reading",
+    about="simulated under tutors who each teach only parts 1 to 4, or only parts 5 to 7",
     stream=15,
     policy=behavior.split,
     no_estimate="each episode keeps to half of the parts, so other actions have no support",
