@@ -19,9 +19,8 @@ QUICK = ("--task", "base-behavior-v0", "--seeds", 2, "--episodes", 5)
 def test_the_tour_ranks_and_then_sets_estimates_beside_true_values(cli, task, monkeypatch):
     suite = find_task(task).suite
     assert "random" in suite.tour.task_kinds and suite.tour.agents[0] == "random"
-    monkeypatch.setattr(
-        suite, "tour", suite.tour._replace(agents=suite.tour.agents[:2])
-    )  # only for speed
+    shorter = suite.tour._replace(agents=suite.tour.agents[:2])  # only for speed
+    monkeypatch.setattr(suite, "tour", shorter)
     first, *tables = cli("bench", "--seeds", 1, "--task", task, "--episodes", 200).out.split("\n\n")
     assert suite.title in first
     assert tables[0].startswith("Ranking") and "WIS is empty" in tables[1]
@@ -45,7 +44,7 @@ def test_a_tour_has_few_tasks_and_only_agents_that_run_on_them(cli, monkeypatch)
         sys.exit()
 
     monkeypatch.setattr("ednet_gym.bench.api.benchmark", look)
-    assert cli("bench").out.endswith("base-behavior-v0 rich-behavior-v0 broad-behavior-v0\n")
+    assert cli("bench").out.endswith("base-random-v0 rich-random-v0 broad-random-v0\n")
     mixed = cli("bench", "--task", "base-random-v0", "--task", "course-split-v0").out
     assert "policy-iteration" in mixed and "mastery-rule" not in mixed and "optimal" not in mixed
 
