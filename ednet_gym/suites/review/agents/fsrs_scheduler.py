@@ -18,7 +18,7 @@ START, DAY = datetime(2000, 1, 1, tzinfo=UTC), timedelta(days=1)
 History = tuple[tuple[int, bool], ...]  # of one question: each answer's day, and whether correct
 
 
-def train(data: Any, seed: int, desired_retention: float = 0.5) -> object:
+def train(data: Any, seed: int, desired_retention: float = 0.2) -> object:
     scheduler = Scheduler(
         desired_retention=desired_retention,
         learning_steps=(),

@@ -1,24 +1,24 @@
 """FSRS, from the `fsrs` package, with its default parameters. An answer is rated Good or Again.
 
-It asks the most overdue question, as a ratio; or else a new one; or else the nearest to due.
+The policy asks the question that is most overdue for its interval. If none is due, it asks a new
+one, and failing that the one that is nearest to due.
 """
 
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from typing import Any
 
 import numpy as np
 from fsrs import Card, Rating, Scheduler
 from numpy.typing import NDArray
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
 LAST_ANSWER = 2  # the column
 START, DAY = datetime(2000, 1, 1, tzinfo=UTC), timedelta(days=1)
 
 History = tuple[tuple[int, bool], ...]  # of one question: each answer's day, and whether correct
 
 
-def train(data: Any, seed: int, desired_retention: float = 0.5) -> object:
+def train(data: Any, seed: int, desired_retention: float = 0.2) -> object:
     scheduler = Scheduler(
         desired_retention=desired_retention,
         learning_steps=(),
@@ -33,13 +33,15 @@ class FSRS:
 
     def __init__(self, scheduler: Scheduler, questions: int, times: NDArray[Any]) -> None:
         self.scheduler, self.questions, self.times = scheduler, questions, times
-        self.card_after = cache(self.review)  # many students share a history
+        self.cards: dict[History, Card] = {}  # many students share a history
 
-    def review(self, history: History) -> Card:
-        card = self.card_after(history[:-1]) if len(history) > 1 else Card(card_id=0)
-        day, correct = history[-1]
-        rating = Rating.Good if correct else Rating.Again
-        return self.scheduler.review_card(card, rating, START + day * DAY)[0]
+    def card_after(self, history: History) -> Card:
+        if history not in self.cards:
+            card = self.card_after(history[:-1]) if len(history) > 1 else Card(card_id=0)
+            day, correct = history[-1]
+            rating = Rating.Good if correct else Rating.Again
+            self.cards[history] = self.scheduler.review_card(card, rating, START + day * DAY)[0]
+        return self.cards[history]
 
     def reset(self, count: int) -> None:
         self.histories: list[list[History]] = [[()] * self.questions for _ in range(count)]

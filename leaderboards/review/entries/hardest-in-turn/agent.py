@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from ednet_gym import Dataset
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
 ATTEMPTS = 0  # the column
 
 
-def train(data: Dataset, seed: int, share: float = 0.9) -> object:
+def train(data: Dataset, seed: int, share: float = 0.95) -> object:
     """`share` of the questions are asked, and the easiest are left out."""
     _, first = np.unique(data.episodes * data.n_actions + data.actions, return_index=True)
     asked = np.bincount(data.actions[first], minlength=data.n_actions)

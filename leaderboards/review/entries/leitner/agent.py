@@ -1,6 +1,7 @@
 """Leitner's boxes: each correct answer doubles the days until a question is due.
 
-It asks the most overdue question, as a ratio; or else a new one; or else the nearest to due.
+The policy asks the question that is most overdue for its interval. If none is due, it asks a new
+one, and failing that the one that is nearest to due.
 """
 
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from ednet_gym import Dataset
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
 ATTEMPTS, CORRECT, DAYS_SINCE = 0, 1, 3  # columns, each a log(1 + x)
 MINUTES_A_DAY = 1440
 
