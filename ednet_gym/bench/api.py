@@ -116,7 +116,8 @@ def benchmark(
         require_ours(folder, FILES)
     detailed = (arguments.task_for_details(chosen_tasks), chosen_seeds[0]) if details else None
 
-    # In this order a worker stays with one agent, and all settings on a dataset come together.
+    # This order lets a worker finish one agent before it loads the next. It also keeps the runs on
+    # one dataset together.
     runs = [
         Run(
             agent=by_suite[task.suite.name],
@@ -194,7 +195,7 @@ class _Comparisons:
         if (task.name, seed) in self._loggers:
             return
         model = scored_model(task, seed).fingerprint, seed
-        if model not in self._lines_by_model:  # tasks that differ only in their logs share a line
+        if model not in self._lines_by_model:  # tasks on one model have the same line to beat
             self._lines_by_model[model] = line_to_beat(task, seed)
         self._lines[task.name, seed] = self._lines_by_model[model]
         self._loggers[task.name, seed] = logger_score(task, seed)
@@ -243,7 +244,7 @@ def _agent_result(
 def _place(
     row: AgentResult, agent: Agent, tasks: Sequence[Task], seeds: tuple[int, ...]
 ) -> Place | None:
-    """Return the row's place on its suite's leaderboard, if it has just the runs ranked there."""
+    """Return the row's place on the leaderboard, if it used that board's tasks, seeds and sizes."""
     suite = tasks[0].suite
     is_whole_suite = tuple(tasks) == suite.tasks and seeds == suite.seeds
     is_usual_size = all(row.episodes in (None, task.logger.episodes) for task in tasks)

@@ -72,7 +72,7 @@ class _Process:
         else:
             import_path = os.pathsep.join(map(os.path.abspath, sys.path))
             environment = {**os.environ, "PYTHONPATH": import_path}
-        # Both get their own session, so a terminal's signals miss them and only we end them.
+        # Both get their own session, so Ctrl-C does not reach them and only we end them.
         self._worker: Any = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

@@ -162,7 +162,7 @@ def _train(worker: Worker, run: Run, data: Dataset) -> tuple[Policy, PolicyRecor
     policy, seconds = worker.train(run.agent, data, agent_seed, run.timeout, run.params, add_point)
     if run.tables_only and not isinstance(policy, TablePolicy):
         raise AgentError(f"its policy has a memory, and {task.suite.title} takes only tables")
-    # The last point's record is kept, so that the run's score is that very point.
+    # Reuse the record of the curve's last point, so that the run's score equals that point's.
     if other_groups := [group for group in task.groups if group not in record]:
         record |= _record(policy, task, seed, other_groups)
     return policy, record, tuple(curve), seconds
@@ -213,7 +213,11 @@ def _lacks_estimates(result: RunResult, run: Run) -> bool:
 
 
 def _can_reuse(result: RunResult, record: PolicyRecord, run: Run, data: Dataset) -> bool:
-    """A stored table is the whole policy. A trace of actions cannot answer any new question."""
+    """Whether a stored run is enough for this run, so that it need not be trained again.
+
+    Further estimates need the policy itself. A stored table is the policy, but a stored list of the
+    actions that it took is not.
+    """
     needs_policy = run.tables_only or _lacks_estimates(result, run)
     return result.dataset == data.fingerprint and (TABLE in record or not needs_policy)
 

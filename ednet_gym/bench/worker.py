@@ -41,12 +41,12 @@ _EXHAUSTED = {
     *(errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EMFILE),
     *(errno.ENFILE, errno.EAGAIN, errno.EIO),
 }
-# PyTorch and `threading` raise a RuntimeError, which only its text tells from other faults.
+# PyTorch and `threading` raise a RuntimeError, which we can recognize only by its text.
 _EXHAUSTED_TEXTS = ("can't allocate memory", "out of memory", "bad_alloc", "can't start new thread")
 
 
 class _Server:
-    """Each public method serves the request of its name."""
+    """Handles the owner's requests. Each request calls the public method that it names."""
 
     policy: Policy
     data: Dataset
@@ -192,7 +192,7 @@ def main() -> None:
 
 
 def _take_pipes() -> tuple[Any, IO[bytes]]:
-    """Move the pipes off the standard streams, so that the agent's input and output miss them."""
+    """Move the pipes off the standard streams, so that the agent cannot use them by accident."""
     pipes, nothing = (os.dup(0), os.dup(1)), os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
 

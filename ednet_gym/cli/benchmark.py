@@ -46,7 +46,8 @@ def bench(
         str | None,
         typer.Option(
             metavar="N,N",
-            help="The sizes of dataset, as in 100,1000. By default each task has its own.",
+            help="The number of episodes in each dataset, or several numbers to compare, as in "
+            "100,1000. By default each task has its own number.",
         ),
     ] = None,
     param: Annotated[
@@ -57,7 +58,10 @@ def bench(
         ),
     ] = None,
     picks: Annotated[
-        bool, typer.Option(help="With --param, show the setting that each estimator would pick.")
+        bool,
+        typer.Option(
+            help="With several settings, show which one each off-policy estimator would pick."
+        ),
     ] = True,
     model: Model = None,
     out: Annotated[

@@ -18,8 +18,8 @@ app = typer.Typer(no_args_is_help=True, help="Judge off-policy estimators on tra
 OnSuite = Annotated[
     str | None,
     typer.Option(
-        help="Give review for the board of Review. The default is the board of the tabular tasks, "
-        "which the Course and the paper's suite share."
+        help="Use --suite review for Review's board. The default is the board of the tabular "
+        "tasks, which the Course and the paper's suite share."
     ),
 ]
 
@@ -62,7 +62,7 @@ def submit(
     into: shared.Into = LEADERBOARDS,
     as_json: AsJson = False,
 ) -> None:
-    """Estimate every candidate policy on the scored datasets, and write an entry."""
+    """Run an estimator on all of a board's policies and datasets, and write its entry."""
     from ednet_gym.leaderboard.entries import Details, validated
     from ednet_gym.leaderboard.estimators import board_for, find_estimator
     from ednet_gym.leaderboard.folders import board_in
@@ -105,7 +105,7 @@ def verify(
     trust_code: TrustCode = False,
     as_json: AsJson = False,
 ) -> None:
-    """Recompute the true values, and then every measure from the stored estimates."""
+    """Recompute the policies' true values, and check the board against the stored estimates."""
     from ednet_gym.leaderboard.retraining import sandbox_for
 
     board, names = _board(folder, suite), rerun or []
@@ -116,7 +116,7 @@ def verify(
     with common.progress_display() as progress:
         board.verify(progress)
         for name in board.sample_built_in(progress) if recompute else ():
-            lines.append(f"The built-in {name} gives a sample of its stored estimates.")
+            lines.append(f"The built-in {name} reproduced a sample of its stored estimates.")
         for name in names:
             board.rerun(name, sandbox, progress)
             lines.append(f"The code of {name} gives its stored estimates.")

@@ -59,7 +59,8 @@ Rewards = Annotated[
 Trajectories = Annotated[
     bool,
     typer.Option(
-        help="Also store every student's steps, for the logged task. They are personal data."
+        help="Also store every student's steps, which the task called logged needs. They are "
+        "personal data."
     ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace what an earlier run wrote to --out.")]

@@ -71,7 +71,7 @@ def verify(
             lines.append(f"Verified {len(board.names())} entries in {board.folder}.")
             if estimators and isinstance(board, EstimatorBoard):
                 count = len(board.sample_built_in(progress))
-                lines.append(f"{count} built-in estimators gave a sample of their estimates again.")
+                lines.append(f"{count} built-in estimators reproduced a sample of their estimates.")
     document = {board.name: {"verified": board.names()} for board in boards}
     common.show(as_json, document, [common.lines(*lines)])
 
@@ -102,7 +102,8 @@ def site(
         str | None,
         typer.Option(
             envvar="EDNET_GYM_REPOSITORY",
-            help="The repository's web address. Without --manual, links lead to its docs.",
+            help="The repository's web address. Without --manual, the pages link to the docs "
+            "folder there.",
         ),
     ] = None,
     as_json: AsJson = False,

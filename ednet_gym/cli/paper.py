@@ -27,7 +27,11 @@ MaxFeatures = Annotated[int | None, typer.Option(help="Stop at this many feature
 def select(
     logs: Logs,
     criterion: Annotated[
-        str, typer.Option(help="Value policies held-out, or in-sample as the paper does.")
+        str,
+        typer.Option(
+            help="Use held-out to value each policy on students that it was not fitted to, or "
+            "in-sample to value it in its own model, as the paper does."
+        ),
     ] = "held-out",
     representation: Representation = None,
     features: Features = None,
@@ -36,7 +40,10 @@ def select(
     ] = None,
     max_features: MaxFeatures = None,
     min_steps_per_state: Annotated[
-        float, typer.Option(help="Refuse a feature that leaves the average state fewer steps.")
+        float,
+        typer.Option(
+            help="Refuse a feature if the average state would have fewer steps than this."
+        ),
     ] = 5,
     estimator: Estimator = None,
     min_support: MinSupport = None,
@@ -58,7 +65,7 @@ def select(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Choose the features of a state, adding the most useful one at a time (GIFA)."""
+    """Choose the features of a state, by adding the most useful feature in each round."""
     from ednet_gym.building import warn_of_fit
     from ednet_gym.core.model_folder import require_writable
     from ednet_gym.logs import describe

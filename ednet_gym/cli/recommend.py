@@ -37,7 +37,8 @@ def recommend(
     today: Annotated[
         str | None,
         typer.Option(
-            metavar="DATE", help="The day to choose for with a Review model, if not today."
+            metavar="DATE",
+            help="With a Review model, choose the questions for this day instead of today.",
         ),
     ] = None,
     student: Annotated[

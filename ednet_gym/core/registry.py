@@ -73,8 +73,9 @@ def own_tasks(model: StrPath) -> dict[str, Task]:
     source = find_source(model)
     if source.students != GROUPS[0]:
         raise EdNetError(
-            f"Tasks log original students, and {model} has {source.students} ones. For a dataset "
-            "of those students, call collect. For a policy's value on them, call monte_carlo."
+            f"A task's datasets always come from the original students, and {model} has "
+            f"{source.students} ones. For a dataset of those students, call collect. For a "
+            "policy's value on them, call monte_carlo."
         )
     path = str(source.folder.path)
     return {one.kind: Task(f"custom-{one.kind}", path, one) for one in source.suite.own_loggers}

@@ -462,8 +462,9 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     for other in parts[1:]:
         if _environment(first) != _environment(other):
             raise EdNetError(
-                f"{first!r} and {other!r} are of different environments, so cannot be joined. They "
-                f"came from {_origin(first)} and {_origin(other)}, as those were at the time."
+                f"{first!r} and {other!r} come from different environments, so they cannot be "
+                f"joined. They came from {_origin(first)} and {_origin(other)}. A model that was "
+                "built again counts as a different one."
             )
     if sum(map(len, parts)) > MAX_STEPS:
         raise EdNetError(f"Together they have over {MAX_STEPS:,} steps, the limit for a dataset.")

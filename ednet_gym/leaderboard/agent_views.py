@@ -229,7 +229,7 @@ def profile(folder: EntryFolder[AgentEntry], row: Row, standings: Standings) -> 
 
 
 def retraining_facts(row: Row) -> dict[str, str]:
-    """What each retraining found. A drop when blind is no fault: the agent needs the labels."""
+    """Say what each retraining found. A lower blind score only shows that it needs the labels."""
     if row.entry.reference:
         return {}
     blind = {

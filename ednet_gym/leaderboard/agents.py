@@ -75,10 +75,10 @@ class AgentBoard(Board[AgentEntry]):
         entry, suite, path = folder.entry, self.suite, folder.path / ENTRY_FILE
         if others := {*entry.tasks, *(run.task for run in entry.runs)} - {*suite.task_names}:
             raise EdNetError(
-                f"{path}: {min(others)!r} is another task or task version than those of this "
-                f"board, which belongs to the {suite.name} suite."
+                f"{path}: this board belongs to the {suite.name} suite, which has no task or task "
+                f"version called {min(others)!r}."
             )
-        # An entry may be older than some of the board's tasks, but a task that it has is whole.
+        # An older entry may lack some of the board's tasks, but must have every run of the others.
         if not entry.tasks:
             raise EdNetError(f"{path} has no tasks.")
         names = [_run_name(run.task, run.seed) for run in entry.runs]
@@ -98,8 +98,8 @@ class AgentBoard(Board[AgentEntry]):
             current = _task_hashes(self._tasks_of(entry), self.suite.seeds)
             if where := first_difference(hashes, current, "tasks"):
                 raise EdNetError(
-                    f"{path}: the hash at {where} is of another task version. Submit again with "
-                    "the current release."
+                    f"{path}: the hash at {where} shows that the entry was made on another task "
+                    "version. Submit again with the current release."
                 )
             stated = {(run.task, run.seed): run.model_dump(exclude={"curve"}) for run in entry.runs}
             for (task, seed), record in self.records(folder).items():

@@ -74,7 +74,10 @@ class Board(ABC, Generic[Kind]):
         folded = [name.casefold() for name in names]
         for name in names:
             if folded.count(name.casefold()) > 1:
-                raise EdNetError(f"{self.entry_folder(name)}: the name is taken, in another case.")
+                raise EdNetError(
+                    f"{self.entry_folder(name)}: the name is taken by an entry whose name differs "
+                    "only in letter case."
+                )
         return [self.entry(name) for name in names]
 
     def verify(self, progress: Progress = no_progress, only: str | None = None) -> None:

@@ -145,7 +145,10 @@ def markdown_pages(
 
 
 def _advice(standings: EstimatorStandings, profiles: Mapping[str, Profile]) -> str:
-    """Which built-in estimator to use and where it fails. A submitted one might be pasted."""
+    """Say which built-in estimator to use, and where it fails.
+
+    We never recommend a submitted one, since its estimates could be copies of the true values.
+    """
     opening = "An off-policy estimator tells a policy's value from logged data alone."
     rows = [row for row in standings.rows if row.name in profiles and profiles[row.name].built_in]
     if not rows:

@@ -124,7 +124,10 @@ class EstimatorBoard(Board[EstimatorEntry]):
 
     def check(self, folder: Folder) -> None:
         if folder.entry.candidates != self.candidates.fingerprint:
-            raise EdNetError(f"{folder.path} estimates other candidates than these. Submit again.")
+            raise EdNetError(
+                f"{folder.path} holds estimates for other candidates than the policies that are "
+                "now on this board. Submit again."
+            )
 
     def recompute(self, folders: Sequence[Folder], progress: Progress) -> None:
         """An entry states no figure of its own, so only the true values are left to check."""

@@ -14,7 +14,7 @@ from ednet_gym.leaderboard.board import Board
 from ednet_gym.leaderboard.estimators import EstimatorBoard
 from ednet_gym.leaderboard.views import ESTIMATOR_BOARDS, PAGE
 
-# Version 0.1 kept this board in the top folder, and wrote these files without a ledger.
+# Version 0.1 kept this board in the top folder, and wrote these files without recording hashes.
 _TOP_BOARD = "paper"
 _OLDER_FILES = (PAGE, "standings.png", "estimators.json", "entry.schema.json", STANDINGS_FILE)
 

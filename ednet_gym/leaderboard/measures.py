@@ -164,7 +164,10 @@ def _tie_means(keys: Array, values: Array) -> Array:
 
 
 def _regret(values: Array, losses: Array) -> float:
-    """What the top pick loses. Any policy without an estimate might have been that pick."""
+    """Return the score that is lost by choosing the policy with the highest estimate.
+
+    If a policy has no estimate and would lose more, we assume that it was chosen instead.
+    """
     given = ~np.isnan(values)
     return float(max([*_tie_means(values[given], losses[given])[-1:], *losses[~given]]))
 

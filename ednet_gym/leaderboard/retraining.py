@@ -118,7 +118,7 @@ def retrain(
     agent = read_agent(folder.code_path, entry.name, entry.params)
 
     def train_and_score(worker: Worker, task: Task, attempt: int) -> float:
-        # The agent sees the data and its own seed, and neither tells it the other streams.
+        # The seeds are unrelated, so the agent cannot work out the others from its own.
         streams = np.random.SeedSequence([seed, blind, zlib.crc32(task.name.encode()), attempt])
         labels, *others = map(np.random.default_rng, streams.spawn(4))
         data_seed, agent_seed, students_seed = (int(r.integers(*_FRESH_SEEDS)) for r in others)

@@ -40,7 +40,7 @@ class Row:
 
     @property
     def retrain(self) -> Verdict:
-        """Whether the score was reproduced. Keeping it blind shows that as well."""
+        """Whether the score was reproduced. Passing the blind retraining is enough."""
         if self.labelled.status == "not run" and self.blind.status == "passed":
             return self.blind
         return self.labelled

@@ -310,7 +310,7 @@ def _elapsed_ms(
 def _served(
     table: LogTable, kept: Array, parts: Text, items: Array, contents: Contents | None
 ) -> dict[str, Array]:
-    """Read the level that a tutor served, and its propensity. A row has both or neither."""
+    """Read the level that a tutor chose, and its propensity. A row keeps both or neither."""
     if "propensity" not in table:
         return {}
     levels, propensities = read_numbers(table, "level"), read_numbers(table, "propensity")
@@ -318,7 +318,8 @@ def _served(
     table.refuse(
         served & ~np.isin(levels, np.arange(1, LEVELS + 1)),
         table.text("level"),
-        f"level is {{}}. Beside a propensity it must be the level served, from 1 to {LEVELS}.",
+        f"level is {{}}. In a row that has a propensity, it must be the level that the tutor "
+        f"chose, from 1 to {LEVELS}.",
     )
     table.refuse(
         served & ((propensities <= 0) | (propensities > 1)),
@@ -330,8 +331,9 @@ def _served(
         table.refuse(
             served & (items >= 0) & (logged != contents.catalog.item_parts[items]),
             parts,
-            "part is {}, but the catalog has this question in another. Give the catalog that the "
-            f"tutor served from, or leave the propensities out: {column_option('propensity', '')}.",
+            "part is {}, but the catalog has this question in another part. Give the catalog "
+            "that the tutor used, or leave the propensities out with "
+            f"{column_option('propensity', '')}.",
         )
     blank = np.where(served, 0, np.nan)
     return {"level": levels + blank, "propensity": propensities + blank}

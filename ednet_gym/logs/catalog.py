@@ -160,8 +160,8 @@ def gather_catalog(questions: Text, parts: Text, tally: Tally) -> tuple[Catalog,
     if moved > LARGE_SHARE * len(questions.codes):
         raise EdNetError(
             f"{moved:,} answers name another part than most answers to the same question do. If "
-            "the questions' numbers start afresh in each part, give every question an id of its "
-            "own. Otherwise give a table of question_id and part, as in "
+            "each part numbers its questions from the start again, give every question an id of "
+            "its own. Otherwise give a table of question_id and part, as in "
             f"{option_with('contents', 'questions.csv')}."
         )
     if not commonest:

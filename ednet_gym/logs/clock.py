@@ -177,9 +177,9 @@ def _choose_clock(
     undated = table.text(str(places[0])).is_missing()
     if np.isin(students[undated], students[~undated]).any():
         raise BadFile(
-            f"the column {headings[0]!r} dates only some of a student's rows. To go by it and "
-            f"leave the others out, use {remedy}. If the rows are in order as they stand, use "
-            f"{column_option('timestamp', '')}."
+            f"the column {headings[0]!r} dates only some of a student's rows. To sort by it and "
+            f"leave out the rows that have no date, use {remedy}. If the rows are already in "
+            f"order, use {column_option('timestamp', '')}."
         )
     orders, ranks = set(), read_numbers(table, "order_id")
     for place in reversed(places):
@@ -205,9 +205,9 @@ def _require_row_order(table: LogTable, place: int, students: Array) -> None:
     if (~in_order & (np.diff(students[by_student]) == 0)).any():
         heading = table.header.headings[place]
         raise BadFile(
-            f"the column {heading!r} may tell the order of the answers, but holds no dates that "
-            f"can be read. If it numbers them, use {column_option('order_id', heading)}. If the "
-            f"rows are in order as they stand, use {column_option('timestamp', '')}."
+            f"the column {heading!r} may give the order of the answers, but holds no dates that "
+            f"can be read. If it numbers the answers, use {column_option('order_id', heading)}. "
+            f"If the rows are already in order, use {column_option('timestamp', '')}."
         )
 
 

@@ -113,9 +113,10 @@ def _without_unmarked_essays(table: LogTable, cells: Text, tally: Tally) -> Text
             tally.drop("essay that is not marked yet", left_out)
             return _replaced(cells, left_out, "")
     raise BadFile(
-        "the row has more zeros than its n incorrect, so some are essays that are not marked yet, "
-        "and the file does not show which. Mark them and export again, or delete their columns. "
-        f"To take every zero as wrong, use {column_option('n_incorrect', '')}.",
+        "the row has more zeros than its column 'n incorrect' says, so some zeros are essays "
+        "that are not marked yet. The file does not show which. Mark the essays and export "
+        "again, or delete their columns. To take every zero as wrong, use "
+        f"{column_option('n_incorrect', '')}.",
         table.lines[extra.argmax()],
         assume={"columns": {"n_incorrect": ""}},
     )
@@ -208,8 +209,9 @@ def _holds_answers(
     mark = _MARK if np.isnan(maxima).all() else rf"{_MARK}|[\d.,]+"
     if cells.all_match(mark) and (has_keys or cells.matches("true|false|yes|no|[tfyn]").any()):
         raise BadFile(
-            "the cells may be marks, or chosen answers for a catalog's correct_answer to mark. "
-            f"Say which, with {either('cells')}.",
+            "the cells may be marks, or they may be the answers that the students chose. Chosen "
+            "answers are marked against the catalog's correct_answer. Say which they are, with "
+            f"{either('cells')}.",
             assume={"cells": "answers" if has_keys else "marks"},
         )
     return has_keys

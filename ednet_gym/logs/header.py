@@ -161,8 +161,9 @@ class HeaderFinder:
                 problems.append(problem)
         if len(bodies) > 1:
             raise BadFile(
-                f"the sheets {listed(list(bodies))} could each be the table. Name a log's with "
-                f"{option_with('sheet', 'NAME')}, and call a catalog's 'questions'."
+                f"the sheets {listed(list(bodies))} could each be the table. If this workbook is "
+                f"a log, choose its sheet with {option_with('sheet', 'NAME')}. If it is a "
+                "catalog, rename the right sheet to 'questions'."
             )
         if problems and not bodies:
             raise problems[0]

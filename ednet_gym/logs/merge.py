@@ -90,8 +90,9 @@ def _check_students(
     served = {id for each in files if each.is_round for id in each.labels["student"].to_pylist()}
     if len(nameless) == 1 and len(served) == 1 and nameless[0].stem not in served:
         raise EdNetError(
-            f"{nameless[0]} names no student, and the round beside it is of {min(served)!r}. Give "
-            "the file that name, or add a column student_id."
+            f"{nameless[0]} names no student, and the round beside it is of {min(served)!r}. A "
+            "round is a file that `recommend` wrote. If both files are that student's, name the "
+            "first file after the student, or add a column student_id to it."
         )
     first = {id.casefold(): id for id in reversed(ids)}
     if other := next((id for id in ids if first[id.casefold()] != id), None):
@@ -147,7 +148,10 @@ def _refuse_shared_headings(files: Sequence[Answers]) -> None:
 
 
 def _settle_minus_one(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
-    """Take the mark -1 as no answer if its files have another mark for wrong, or else as wrong."""
+    """Decide what the mark -1 means, once for all the files that contain it.
+
+    If any of them has another mark for a wrong answer, it means no answer. If not, it means wrong.
+    """
     is_minus = rows["outcome"] == MINUS_ONE
     if not is_minus.any():
         return rows
@@ -225,7 +229,9 @@ def _join_exports(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally) ->
 
 
 def _copies(rows: pd.DataFrame, tick: int, files: Sequence[Answers], tally: Tally) -> pd.Index:
-    """Find the answers, in files whose clock has this tick, that another file has too.
+    """Find the answers that another file has too, in the files whose clock has this tick.
+
+    A *tick* is the finest unit of time that a file shows, such as a second or a day.
 
     A *slot* is one student's answers within one tick. Of equal answers in a slot, we keep those
     from a file with a finer clock, or else from the file that has the most answers in the slot.
@@ -251,8 +257,9 @@ def _copies(rows: pd.DataFrame, tick: int, files: Sequence[Answers], tally: Tall
         if in_part.any():
             raise EdNetError(
                 f"{files[rows['source'][in_part].iloc[0]].file} shares only some of a student's "
-                "answers of one date with another file. If they are separate attempts, give the "
-                f"files in order, with {column_option('timestamp', '')}. Otherwise add the times."
+                "answers on one date with another file, so they may be copies or separate "
+                "attempts. If they are separate attempts, give the files in order, with "
+                f"{column_option('timestamp', '')}. Otherwise add the time of day to the dates."
             )
         tally.warnings.add(
             f"{is_copy.sum():,} answers are in two files with the same date, and were counted "
@@ -275,8 +282,9 @@ def _shifted_copies(rows: pd.DataFrame, files: Sequence[Answers]) -> pd.Index:
     fits = abs(gaps[is_pair] - shift * MINUTE_MS) < rows["tick"].max() + 1000
     if shift and fits.mean() >= NEARLY_ALL and later["time"][fits].nunique() > 1:
         raise EdNetError(
-            f"{files[later['file'].iloc[0]].file} has another file's answers {shift:.0f} minutes "
-            "later, as if in another time zone. Export both in one zone, or give only the fuller."
+            f"{files[later['file'].iloc[0]].file} has the same answers as another file, but "
+            f"{shift:.0f} minutes later, as if in another time zone. Export both in one zone, or "
+            "give only the fuller file."
         )
     return later.index[gaps[is_pair] < 1000]
 
@@ -292,8 +300,9 @@ def _check_file_order(rows: pd.DataFrame, files: Sequence[Answers], tally: Tally
     if (is_copy := by_file.all() & (by_file.size() > 1)).any():
         raise EdNetError(
             f"The answers in {files[is_copy.idxmax()].file} are all in other files too, and no "
-            "timestamp tells whether they were given twice. If so, put the rows in one table. If "
-            "it is a copy or an earlier export, give only the fuller file."
+            "timestamp shows whether the students really answered twice. If they did, put the "
+            "rows in one table. If this file is a copy or an earlier export, give only the "
+            "fuller file."
         )
     cause = "in several files, with no timestamp or order_id to order their answers by"
     own = rows.drop_duplicates(["student", "file"])

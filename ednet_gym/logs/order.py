@@ -88,23 +88,23 @@ def row_order(
 
 
 def _students_run_backward(stamps: Array, it_matters: bool | np.bool_) -> bool:
-    """Whether a file runs newest first, judged by the steps from one student to the next.
+    """Whether a file runs newest first, judged by how the date changes between students.
 
-    That is all there is to go by when each student's rows have a single date.
+    There is no other evidence when each student's rows have a single date.
     """
     moves = np.diff(stamps)
     is_backward = (moves < 0).any() and not (moves > 0).any()
     if is_backward and it_matters and (moves < 0).sum() < _FEW_FALLS:
         raise BadFile(
-            "each student has one date, and the dates fall, so the rows may be newest first. If "
-            "they are, reverse them. If they are in order as they stand, use "
+            "each student has one date, and the dates get earlier down the file, so the rows may "
+            "be newest first. If they are, reverse them. If they are already in order, use "
             f"{column_option('timestamp', '')}."
         )
     return bool(is_backward)
 
 
 def _refuse_restarting_ranks(table: LogTable, keys: tuple[Array, ...], order: Array) -> None:
-    """Refuse if sorting would bring together equal ranks that stand apart in the file.
+    """Refuse a file in which a student has the same rank and time in rows that are not adjacent.
 
     The numbers then probably start again, for example in each quiz.
     """
@@ -113,9 +113,10 @@ def _refuse_restarting_ranks(table: LogTable, keys: tuple[Array, ...], order: Ar
     if runs_sorted < runs_as_filed:
         heading = table.header.heading("order_id")
         raise BadFile(
-            f"the numbers in {heading!r} recur within a student, so they may start afresh. If they "
-            f"give the order all the same, use {column_option('order_id', heading)}. If the rows "
-            f"are in order as they stand, use {column_option('order_id', '')}."
+            f"the numbers in {heading!r} recur within a student's rows, so they may start again, "
+            "for example in each quiz. To sort by them anyway, use "
+            f"{column_option('order_id', heading)}. If the rows are already in order, use "
+            f"{column_option('order_id', '')}."
         )
 
 
@@ -126,7 +127,7 @@ def _occasions(rows: pd.DataFrame) -> Any:
 
 
 def further_skills(rows: pd.DataFrame) -> pd.Index:
-    """Find the further rows of answers that are listed once for each of their question's skills."""
+    """Find the extra rows where one answer is listed once for each of its question's skills."""
     questions, parts = rows["question"].to_numpy(), rows["part"].to_numpy()
     a_part = np.zeros(questions.max(initial=0) + 1, dtype=parts.dtype)
     a_part[questions] = parts
@@ -144,7 +145,7 @@ def further_skills(rows: pd.DataFrame) -> pd.Index:
 
 
 def require_first_attempts_first(rows: pd.DataFrame, table: LogTable) -> None:
-    """Refuse attempts that are listed against their numbers, if nothing else orders them."""
+    """Refuse a file that lists attempt 2 before attempt 1, if no time or rank orders the two."""
     firsts = _occasions(rows)["attempt"].transform("first")
     if len(early := rows.index[(rows["attempt"] < firsts) & (rows["attempt"] >= 0)]):
         raise BadFile(

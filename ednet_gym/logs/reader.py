@@ -275,7 +275,7 @@ class _Reader:
             answers = read_answers(parse([body]), file, self.contents, options, Tally())
         except BadFile as problem:
             return problem
-        except EdNetError:  # This depends on the catalog too, and is reported when its turn comes.
+        except EdNetError:  # This involves the catalog too, and the real read will report it.
             return None
         return answers.ambiguity if self.keep_timestamps else None
 

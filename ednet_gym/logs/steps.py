@@ -128,7 +128,7 @@ def assemble(
         first, second = order[twice[0] : twice[0] + 2]
         raise EdNetError(
             f"Student {ids[first]!r} is in both {files[first]} and {files[second]}. Give each "
-            "student once: KT1 to KT4 are views of the same students."
+            "student once. EdNet's releases KT1 to KT4 describe the same students."
         )
     lengths = np.concatenate([chunk.lengths for chunk in chunks])
     offsets = np.concatenate([[0], np.cumsum(lengths[order])]).astype(np.int64)

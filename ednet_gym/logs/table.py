@@ -18,7 +18,7 @@ from ednet_gym.logs.header import Body, Header
 from ednet_gym.logs.options import encoding_advice
 from ednet_gym.logs.sources import BadFile
 
-# How programs write a cell with no value, in lower case. Ids are never read this way.
+# How programs write a cell with no value, in lower case. An id is never taken as missing.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "-", "--", ".", "\u2013", "\u2014")
 
 _NUMBER_ROLES = ("timestamp", "elapsed_time", "order_id", "prior_time")
@@ -114,7 +114,7 @@ class LogTable:
             values = pc.replace_substring_regex(values, "[\u00a0\u202f]", " ")
             values = pc.utf8_normalize(values, "NFC")  # macOS stores an accent on its own
         values = pc.utf8_trim_whitespace(values)
-        if not self.header.has_quoting:  # but a spreadsheet that saved it again adds some
+        if not self.header.has_quoting:  # a spreadsheet may still have added quotes on saving
             values = pc.replace_substring_regex(values, '^"(.*)"$', r"\1")
         return Text.of(pc.utf8_lower(values) if lower else values, column.indices.to_numpy())
 

@@ -113,7 +113,8 @@ class _Trace(Policy):
             raise EdNetError(f"{self._what} is cut short: some episodes have not ended.")
         if ((actions == NO_STEP) != last.terminated).any():
             raise EdNetError(
-                f"{self._what} ends other episodes than its actions do, at step {step}."
+                f"{self._what} ends other episodes at step {step} than those that end when its "
+                "actions are replayed."
             )
         return np.maximum(actions, 0).astype(np.int64)
 

@@ -186,8 +186,8 @@ def on_scale(returns: Returns, scale: Scale) -> Score:
     share = (value - zero) / (hundred - zero)
     if np.ndim(returns) == 0:
         return Score(value, 100 * share)
-    # The interval comes from the delta method. If the ends of the scale were simulated with the
-    # same students, most of their luck cancels.
+    # The score is a ratio of means, so its interval comes from the delta method. If the returns for
+    # 0 and 100 were simulated with the same students as the policy's, most of the noise cancels.
     residuals = np.asarray(returns - scale.zero - share * (scale.hundred - scale.zero))
     _, low, high = mean_interval(100 * (share + residuals / (hundred - zero)))
     return Score(value, 100 * share, low, high)

@@ -145,5 +145,7 @@ def load_dataset(
     if not isinstance(found, Path):
         return found.dataset(seed, episodes)
     if (seed, episodes, model) != (0, None, None):
-        raise EdNetError("A saved dataset opens whole: it takes no seed, episodes or model.")
+        raise EdNetError(
+            "A saved dataset always opens whole, so leave out seed, episodes and model."
+        )
     return read_dataset(found)

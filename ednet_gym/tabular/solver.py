@@ -12,7 +12,7 @@ from ednet_gym.core.types import Array
 
 MAX_ITERATIONS = 1000
 _ROUGH_ITERATIONS = 30
-_SETTLED = 0.002  # a head start ends once fewer than this share of the states change their action
+_SETTLED = 0.002  # `_head_start` stops once less than this share of the states change their action
 # The residual that counts as exact, relative to the largest reward. The error in any value is at
 # most the residual ÷ (1 − γ).
 EXACT = 1e-10

@@ -15,7 +15,7 @@ from ednet_gym.core.types import Array
 from ednet_gym.tabular.model import FullyObserved, TabularModel, require_table
 from ednet_gym.user_policies import policy_table
 
-_NEGLIGIBLE = 1e-18  # a discount under which a step is lost in a float's rounding
+_NEGLIGIBLE = 1e-18  # a step that is discounted below this cannot change a float's value
 
 
 @dataclass(frozen=True, eq=False)

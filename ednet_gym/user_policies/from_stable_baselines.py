@@ -88,9 +88,9 @@ def _training_inputs(given: Any, spaces: Spaces) -> tuple[str, Callable[[Array],
     is_elsewhere = not has_environment or (had_normalizer and hasattr(model, "rollout_buffer"))
     if isinstance(space, gymnasium.spaces.Box) and is_elsewhere and not is_stated:
         raise EdNetError(
-            "This model lacks the environment of its training, which may have been under "
-            "VecNormalize. If it was, give the policy as (model, normalizer), with the normalizer "
-            "from VecNormalize.load. If not, give (model, None)."
+            "This model has no environment, so we cannot tell whether it was trained under "
+            "VecNormalize. If it was, give the policy as (model, normalizer), with the "
+            "normalizer from VecNormalize.load. If not, give (model, None)."
         )
     return kind, lambda seen: seen
 

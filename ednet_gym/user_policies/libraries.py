@@ -26,4 +26,7 @@ def other_observations(shape: object) -> EdNetError:
 
 def require_actions(count: object, spaces: Spaces) -> None:
     if not isinstance(count, int | np.integer) or count > spaces.n_actions:
-        raise EdNetError(f"The model has other actions than the {spaces.n_actions} here.")
+        raise EdNetError(
+            f"The model has other actions than this environment, which has {spaces.n_actions} "
+            "discrete actions."
+        )

@@ -14,7 +14,7 @@ from ednet_gym.tabular.process import RewardProcess
 
 def type_values(rules: Rules, probabilities: Probabilities, shares: Array, policy: Array) -> Array:
     """Compute the policy's exact value for each type, by the quicker of two methods."""
-    if np.count_nonzero(policy > 0) > len(policy):  # it samples, and may reach any state
+    if np.count_nonzero(policy > 0) > len(policy):  # a stochastic policy may reach any state
         return start_values(rules, probabilities, policy)
     process = follow(rules, probabilities, shares, policy)
     return _solve_in_order(process.chain, process.rewards).compress(process.states == 0)

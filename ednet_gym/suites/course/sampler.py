@@ -81,7 +81,8 @@ class CourseStudent:
         course = self._course
         pair = self.state * course.n_actions + action
         p_correct, draw = self._p_correct[course.cases[pair]], random.random()
-        # One draw decides both events: the student leaves at either end of the unit interval.
+        # One draw decides both the answer and whether the student leaves. The lowest draws mean a
+        # correct answer and then leaving, and the highest mean a wrong answer and then leaving.
         if draw < p_correct:
             correct, reward = 1, float(course.payouts[pair])
             left = draw < p_correct * self._p_leave[1]

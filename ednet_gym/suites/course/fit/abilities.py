@@ -117,7 +117,8 @@ class Abilities:
 
     @cached_property
     def _prior(self) -> AbilityPrior:
-        given_general = normalized(self.offsets[_OFFSET_PLACES] + 1e-12)  # no record is impossible
+        # The small constant keeps every history of answers possible.
+        given_general = normalized(self.offsets[_OFFSET_PLACES] + 1e-12)
         return AbilityPrior(GRID, -0.5 * (GRID / self.ability_sd) ** 2, given_general)
 
 

@@ -146,7 +146,7 @@ def part_accuracies(fit: Fit) -> list[Interval]:
     mixture, regression = fit.mixture, fit.mixture.regression
     mixes = normalized(fit.parameters.habits)
     n_parts, terms = len(mixes), regression.terms
-    # A column a part: the combination of weights that is its logit.
+    # Each column says how to combine the weights into one part's logit.
     combinations = np.zeros((len(mixture.weights), n_parts))
     combinations[terms["action"], np.arange(n_parts).repeat(LEVELS)] = mixes.ravel()
     combinations[terms["part"], np.arange(n_parts)] = 1

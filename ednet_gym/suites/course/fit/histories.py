@@ -18,7 +18,9 @@ from ednet_gym.suites.metrics import folds_of
 
 MAX_ANSWERS = 200  # only a student's first answers count, or heavy users would decide the fit
 FOLDS = 5
-_LATE = 0.6  # steady leaving gives at most 0.5, and a quiz that everyone sits to its end gives 1
+# This is the limit for the test in `Endings.checked`. Its statistic is at most 0.5 if students
+# leave at steady rates, and is 1 if everyone stops at the end of the same quiz.
+_LATE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +142,8 @@ class Endings:
         possible = np.arange(MAX_ANSWERS + 1)
         free = self._is_free(possible)
         ended = np.bincount(lengths, minlength=len(possible))
-        choices = np.cumsum(np.cumsum(ended[::-1])[::-1] * free)  # made by each length
+        # Count the choices to stay or leave that all students made up to each length of log.
+        choices = np.cumsum(np.cumsum(ended[::-1])[::-1] * free)
         left = ended * free
         is_steady = left @ choices < _LATE * left.sum() * choices[-1]
         return replace(self, show_leaving=bool(is_steady))
@@ -157,7 +160,7 @@ class Endings:
         return (given > self.onboarding) & ~np.isin(given, self.stops) & (given < MAX_ANSWERS)
 
 
-# EdNet's students stop in crowds after 7, 30 and 40 answers.
+# Many of EdNet's logs end after exactly 7, 30 or 40 answers.
 EDNET_ENDINGS = Endings(onboarding=30, stops=(40,))
 
 

@@ -17,7 +17,8 @@ from ednet_gym.core.types import Array
 from ednet_gym.suites.course.fit.histories import Endings, Histories
 from ednet_gym.suites.course.parameters import RUN_TO_PASS
 
-PASSED = RUN_TO_PASS  # a question's stage is the length of the run in its part, or this
+# A question's stage is the length of the run in its part, or PASSED once that part is passed.
+PASSED = RUN_TO_PASS
 N_STAGES = PASSED + 1
 N_CHOICES = 2  # to leave after a wrong answer, and after a correct one
 BUNDLED_LEAVING_RATE = 0.007  # after each answer

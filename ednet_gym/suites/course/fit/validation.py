@@ -18,7 +18,7 @@ from ednet_gym.suites.course.parameters import RUN_TO_PASS, Parameters
 from ednet_gym.suites.metrics import auc, folds_of, log_loss
 from ednet_gym.tabular.values import policy_iteration, policy_value
 
-_PLANNED_PARTS = 7  # each one more would double the time that the optima take
+_PLANNED_PARTS = 7  # each further part would double the time to find the optimal policies
 _SIMULATED_STUDENTS = 25_000  # at least this many are simulated for each half
 
 
@@ -77,7 +77,10 @@ def validate_course(
     require_whole("seed", seed, 0)
     everyone = FirstAnswers.of(steps)
     if len(everyone.students) < 2:
-        raise EdNetError("Holding students out needs at least two, and the logs have one.")
+        raise EdNetError(
+            "Checking a Course on held-out students needs at least two students, and the logs "
+            "have one."
+        )
     progress("Fitting all students", 0, 4)
     names = steps.catalog.part_names
     endings = endings.checked(np.diff(everyone.offsets))

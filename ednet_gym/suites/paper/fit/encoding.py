@@ -65,7 +65,7 @@ def eligible(steps: LoggedSteps, features: Sequence[str]) -> tuple[Array, dict[s
 class Measurements:
     """Feature values of the students who can supply `features`, before any binning.
 
-    With `cache`, values that depend on no population are computed once, for all folds.
+    With `cache`, values that do not depend on other students are computed once, for all folds.
     """
 
     def __init__(
@@ -167,7 +167,7 @@ class Encoding:
         known[cohort.students[self._held_out]] = False
         self.levels = question_levels(measurements.steps, known)
         self.edges: dict[str, Array] = {}
-        self.learned: dict[str, Array] = {}  # by the features that compare students
+        self.learned: dict[str, Array] = {}  # what each feature's `learn` returned
         self._bins: dict[str, Array] = {}
         self._fitted = cohort.per_step(~self._held_out)
 

@@ -51,7 +51,7 @@ class PaperFitter(Fitter):
     rewards: str | Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        _ = self.settings, self.chosen  # each checks its options
+        _ = self.settings, self.chosen  # reading these properties checks the options
 
     @property
     def settings(self) -> Settings:

@@ -100,7 +100,10 @@ def fit_pooled(
 
 
 def correct_probabilities(logged: TransitionCounts, own: TransitionCounts) -> Array:
-    """Mix each pair's `own` answers with imagined ones from a logistic fit to all the logged."""
+    """Estimate the chance of a correct answer for each state and action.
+
+    Its answers in `own` are mixed with imagined ones, which follow a logistic fit to `logged`.
+    """
     onehot = state_observations(logged.state_bins, logged.bins, "onehot").astype(float)
     by_bin, by_action = _logistic_weights(onehot, *_correct_and_answers(logged))
     prior = expit(np.add.outer(onehot @ by_bin, by_action))

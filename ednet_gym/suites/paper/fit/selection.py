@@ -73,7 +73,10 @@ class Trial:
     refused: str | None = None
 
     def improves_on(self, score: float) -> bool:
-        """Require both the score and the gain to rise, since a feature also changes the judge."""
+        """Whether the feature raises the score, and also gains more than its standard error.
+
+        The score alone could mislead, because the feature also changes the held-out model.
+        """
         if self.score is None or self.gain is None:
             return False
         return self.score > score and self.gain > max(self.standard_error or 0, NO_GAIN)

@@ -39,7 +39,7 @@ class TwoStageModel:
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
-        self.mdp = MDP(tables)  # for its small tables; its large ones are never asked for
+        self.mdp = MDP(tables)  # we use only its small tables, and never build its large ones
         totals = tables.outcome_weights @ np.ones(N_OUTCOMES)
         self.outcome_probabilities = (
             tables.outcome_weights / np.where(totals > 0, totals, 1)[..., None]
