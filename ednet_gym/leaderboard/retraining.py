@@ -4,6 +4,7 @@ There are two kinds of retraining. A blind one shuffles the dataset and removes 
 labelled one keeps the labels, and hides only which model and seed the dataset came from.
 """
 
+import re
 import secrets
 import zlib
 from collections.abc import Mapping, Sequence
@@ -162,7 +163,8 @@ def retrain(
                 doubtful = tasks_in_doubt(submitted, scores)
                 tasks = [task for task in suite.tasks if task.name in doubtful]
     except AgentError as error:
-        scores, failure = {}, str(error)[:500]
+        # The record is published, so it must not name the maintainer's folders.
+        scores, failure = {}, re.sub(r"(?<![\w/])/(?:[^\s/'\"]+/)+", "", str(error))[:500]
     return Retraining(
         format_version=4,
         agent_sha256=entry.agent_sha256,

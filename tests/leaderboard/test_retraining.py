@@ -282,3 +282,16 @@ def test_one_task_that_collapses_is_noticed():
 def test_scores_under_zero_neither_fail_an_agent_nor_pay_for_another_tasks_drop():
     assert compare(by_task([[-80], [50]]), by_task([[-140], [50]])).status == "passed"
     assert compare(by_task([[-500], [50]]), by_task([[0], [25]])).status == "flagged"
+
+
+def test_a_recorded_error_names_no_folder_of_the_maintainer(toy_suite, submit, retrain, tmp_path):
+    source = f"""
+def train(data, seed):
+    if not data.task:
+        open({str(tmp_path / "private" / "missing.npy")!r})
+    return lambda tallies: tallies.argmax(axis=1)
+"""
+    assert submit(source, "toy").status == 0
+    retrain("--trust-code")
+    errors = [json.loads(p.read_bytes())["error"] for p in tmp_path.rglob("retrained/**/*.json")]
+    assert errors and all("'missing.npy'" in error and "/" not in error for error in errors)
