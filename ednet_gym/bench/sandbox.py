@@ -90,6 +90,5 @@ def _readable() -> list[Path]:
     parts = ("bin", "lib", "lib64", "pyvenv.cfg")
     wanted = {Path(prefix, part) for prefix in prefixes for part in parts}
     wanted |= {*_site(), _PACKAGE, Path("/etc/ld.so.cache"), Path("/etc/alternatives")}
-    wanted.add(data_path("baselines"))  # a wheel has these inside the package, and a clone beside
     found = set(filter(os.path.exists, wanted))
     return sorted(path for path in found if found.isdisjoint(path.parents))

@@ -98,14 +98,3 @@ def test_it_says_when_bubblewrap_is_missing_or_fails(write, monkeypatch):
     assert "not installed" in sandbox_problem()
     broken.chmod(0o755)
     assert "no namespaces" in sandbox_problem()
-
-
-def test_it_reads_the_baselines_that_ship_with_the_package(data, write):
-    source = """
-from ednet_gym.core.files import data_path
-def train(data, seed):
-    return [(data_path("baselines") / "cql.py").is_file()] * data.n_states
-"""
-    with Worker(Sandbox()) as worker:
-        policy = worker.train(read_agent(write("agent.py", source), "reader"), data, 0, 60, {})[0]
-    assert policy.table[:, 1].all()

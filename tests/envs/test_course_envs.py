@@ -68,7 +68,7 @@ def test_each_member_is_truncated_by_its_own_clock():
     for time in range(60):
         _, _, terminated, truncated, _ = envs.step(np.zeros(200, int))
         steps, ended = np.where(ended, 0, steps + 1), terminated | truncated
-        assert np.array_equal(truncated, (steps == 20) & ~terminated)
+        assert np.array_equal(truncated, steps == 20)
         cut_at |= {time} if truncated.any() else set()
     assert len(cut_at) > 5
 

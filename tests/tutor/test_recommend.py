@@ -232,6 +232,15 @@ def assert_logged_as_served(data, mdp, served):
     assert sorted(logged.values()) == sorted(expected.values())
 
 
+def noise_of_pdis(data, table):
+    """The standard error of per-decision importance sampling, computed plainly."""
+    ratios = table[data.states, data.actions] / data.propensities
+    paid = data.rewards * data.gamma**data.steps
+    episodes = (data.episodes == episode for episode in range(data.n_episodes))
+    returns = [np.cumprod(ratios[own]) @ paid[own] for own in episodes]
+    return np.std(returns) / np.sqrt(len(returns))
+
+
 def test_the_whole_loop_on_a_course_finds_the_true_value(cli, made_up, tmp_path):
     truth, random, rounds = load_mdp(made_up), np.random.default_rng(0), 4
     rules, made = truth.rules, truth.parameters
@@ -266,9 +275,10 @@ def test_the_whole_loop_on_a_course_finds_the_true_value(cli, made_up, tmp_path)
 
     true_value = policy_value(truth, target, horizon=rounds)
     estimate = ope.pdis(data, target, horizon=rounds)
+    noise = noise_of_pdis(data, np.eye(data.n_actions)[target])
     logged_value = data.rewards.sum() / data.n_episodes
-    assert logged_value < estimate.value - 2 * estimate.stderr
-    assert estimate.value == pytest.approx(true_value, abs=2 * estimate.stderr)
+    assert logged_value < estimate.value - 2 * noise
+    assert estimate.value == pytest.approx(true_value, abs=2 * noise)
 
 
 def test_the_whole_loop_on_the_papers_kind_finds_the_true_value(cli, tmp_path):
@@ -301,10 +311,10 @@ def test_the_whole_loop_on_the_papers_kind_finds_the_true_value(cli, tmp_path):
     target = np.zeros((mdp.n_states, mdp.n_actions))
     target[:, 1:3] = 0.25, 0.75  # levels 1 and 2
     true_value = (0.25 * (0.6 * 1 - 0.4 * 8) + 0.75 * (0.9 * 2 - 0.1 * 6)) * (1 + 0.99)
-    estimate = ope.pdis(data, target)
+    estimate, noise = ope.pdis(data, target), noise_of_pdis(data, target)
     logged_value = data.rewards.sum() / data.n_episodes
-    assert logged_value < estimate.value - 2 * estimate.stderr
-    assert estimate.value == pytest.approx(true_value, abs=2 * estimate.stderr)
+    assert logged_value < estimate.value - 2 * noise
+    assert estimate.value == pytest.approx(true_value, abs=2 * noise)
 
 
 def test_a_student_who_gets_fewer_questions_than_asked_is_counted(cli, made_up):

@@ -177,6 +177,7 @@ def test_by_delay_chooses_from_when_the_dataset_pays():
     early, late = (
         ednet_gym.load_dataset(f"review-{k}-v0", SEED, episodes=50) for k in ("random", "final")
     )
-    assert isinstance(names_in("by-delay")["train"](early, 0), Iterator)
+    firsts = [next(names_in(n)["train"](early, 0))[1] for n in ("by-delay", "decomposition-memory")]
+    assert all(map(np.array_equal, *(list(one.network.state_dict().values()) for one in firsts)))
     seen = late.batch(slice(60)).observations
     assert np.array_equal(train("by-delay", late)(seen), train("a-learning", late)(seen))
