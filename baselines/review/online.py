@@ -28,8 +28,8 @@ def train(
     hidden: tuple[int, ...] = (32, 16),
     learning_rate: float = 0.01,
     batch_size: int = 512,
-    gamma: float = 0.0,
-    epsilon: float = 0.2,
+    gamma: float = 0.5,
+    epsilon: float = 0.3,
     reward_scale: float = 10.0,
 ) -> Iterator[tuple[int, object]]:
     torch.manual_seed(seed)
