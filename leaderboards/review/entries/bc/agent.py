@@ -1,28 +1,42 @@
-"""Behavior cloning, from d3rlpy, with a network shared across questions."""
+"""Behavior cloning, which learns the probability that the logger asks each question.
 
-from d3rlpy.algos import DiscreteBCConfig
-from d3rlpy.optimizers import AdamFactory, CosineAnnealingLRFactory
+The policy draws from those probabilities. Always asking the likeliest question would be another
+policy, and a poor one wherever the logger acts at random.
+"""
 
-from ednet_gym import Dataset, fit_d3rlpy
-from ednet_gym.networks import QuestionEncoderFactory
+from collections.abc import Iterator
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100, after 1 trial run"
+import torch
+from torch.nn.functional import cross_entropy
+
+from ednet_gym import Dataset
+from ednet_gym.networks import QuestionNetwork
+
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
+CURVE_POINTS = 10
 
 
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 800,
+    steps: int = 1200,
     hidden: tuple[int, ...] = (32, 16),
-    learning_rate: float = 0.03,
-    batch_size: int = 128,
-    beta: float = 0.1,
-) -> object:
-    config = DiscreteBCConfig(
-        encoder_factory=QuestionEncoderFactory(list(hidden)),
-        optim_factory=AdamFactory(lr_scheduler_factory=CosineAnnealingLRFactory(steps)),
-        learning_rate=learning_rate,
-        batch_size=batch_size,
-        beta=beta,
+    learning_rate: float = 0.003,
+    weight_decay: float = 0.01,
+    batch_size: int = 64,
+) -> Iterator[tuple[int, object]]:
+    torch.manual_seed(seed)
+    policy = QuestionNetwork(data.n_actions, hidden)
+    optimizer = torch.optim.AdamW(
+        policy.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
-    return fit_d3rlpy(config, data, seed, steps)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    for step in range(1, steps + 1):
+        batch = data.batch(torch.randint(len(data), (batch_size,)).numpy())
+        seen, asked = torch.from_numpy(batch.observations), torch.from_numpy(batch.actions)
+        optimizer.zero_grad()
+        cross_entropy(policy(seen), asked).backward()
+        optimizer.step()
+        schedule.step()
+        if step % max(1, steps // CURVE_POINTS) == 0 or step == steps:
+            yield step, policy.softmax

@@ -1,8 +1,11 @@
-"""Return decomposition: fit step rewards that add up to the logged ones, and ask for the greatest.
+"""Return decomposition, which shares each reward among the steps that earned it and acts greedily.
 
-A reward is shared among the steps since the last step of an episode at which the dataset ever pays.
-That is one step, a day or the whole episode, and the agent is not told which.
+A network predicts each step's share, and is trained so that the shares add up to the logged reward.
+A reward covers one step, one day or the whole episode. The agent finds out which from the steps at
+which the dataset ever pays.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -11,25 +14,24 @@ from torch.nn.functional import mse_loss
 from ednet_gym import Dataset
 from ednet_gym.networks import QuestionNetwork
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100, after 2 trial runs"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
+CURVE_POINTS = 10
 
 
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 1000,
+    steps: int = 2000,
     hidden: tuple[int, ...] = (32, 16),
-    learning_rate: float = 0.003,
-    weight_decay: float = 1.0,
+    learning_rate: float = 0.01,
+    weight_decay: float = 0.03,
     batch_size: int = 360,
-) -> object:
+) -> Iterator[tuple[int, object]]:
     torch.manual_seed(seed)
-    observations = torch.from_numpy(data.batch(slice(None)).observations)
-    actions = torch.tensor(data.actions)
-    # Paying steps are evenly spaced, so `spans` has a row of steps for each payment.
+    # Payments are evenly spaced. Each row of `spans` lists the steps that one payment covers.
     length = int(np.gcd.reduce(data.steps[data.rewards != 0] + 1))
     paid = np.flatnonzero((data.steps + 1) % length == 0)
-    spans, rewards = torch.tensor(paid[:, None] - np.arange(length)), data.rewards[paid]
+    spans, rewards = paid[:, None] - np.arange(length), data.rewards[paid]
     totals = torch.tensor((rewards - rewards.mean()) / rewards.std()).float()
 
     network = QuestionNetwork(data.n_actions, hidden)
@@ -37,11 +39,13 @@ def train(
         network.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
-    for drawn in torch.randint(len(spans), (steps, max(1, batch_size // length))):
-        rows = spans[drawn].flatten()
-        shares = network(observations[rows], actions[rows]).view(-1, length)
+    for step in range(1, steps + 1):
+        drawn = torch.randint(len(spans), (max(1, batch_size // length),)).numpy()
+        batch = data.batch(spans[drawn].ravel())
+        shares = network(torch.from_numpy(batch.observations), torch.from_numpy(batch.actions))
         optimizer.zero_grad()
-        mse_loss(shares.mean(dim=1), totals[drawn]).backward()
+        mse_loss(shares.view(-1, length).mean(dim=1), totals[drawn]).backward()
         optimizer.step()
         schedule.step()
-    return network.greedy
+        if step % max(1, steps // CURVE_POINTS) == 0 or step == steps:
+            yield step, network.greedy

@@ -1,25 +1,27 @@
 """Deep Q-learning, from d3rlpy, with a network shared across questions."""
 
+from collections.abc import Iterator
+
 from d3rlpy.algos import DQNConfig
 from d3rlpy.optimizers import AdamFactory, CosineAnnealingLRFactory
 from d3rlpy.preprocessing import StandardRewardScaler
 
-from ednet_gym import Dataset, fit_d3rlpy
+from ednet_gym import Dataset, d3rlpy_checkpoints
 from ednet_gym.networks import QuestionEncoderFactory
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100, after 2 trial runs"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
 
 
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 800,
+    steps: int = 1500,
     hidden: tuple[int, ...] = (32, 16),
-    learning_rate: float = 0.02,
-    batch_size: int = 128,
-    gamma: float = 0.6,
-    target_update_interval: int = 25,
-) -> object:
+    learning_rate: float = 0.003,
+    batch_size: int = 64,
+    gamma: float = 0.5,
+    target_update_interval: int = 20,
+) -> Iterator[tuple[int, object]]:
     config = DQNConfig(
         encoder_factory=QuestionEncoderFactory(list(hidden)),
         optim_factory=AdamFactory(lr_scheduler_factory=CosineAnnealingLRFactory(steps)),
@@ -29,4 +31,4 @@ def train(
         target_update_interval=target_update_interval,
         reward_scaler=StandardRewardScaler(mean=data.rewards.mean(), std=data.rewards.std()),
     )
-    return fit_d3rlpy(config, data, seed, steps)
+    yield from d3rlpy_checkpoints(config, data, seed, steps)

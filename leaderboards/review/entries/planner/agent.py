@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100, after 1 trial run"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100, after 1 trial run"
 LAST_ANSWER = 2  # the column
 
 Array = NDArray[Any]
