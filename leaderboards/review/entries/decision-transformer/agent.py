@@ -4,6 +4,8 @@ It aims at a quantile of the dataset's returns. Its context is short, since an o
 sums up the student's record.
 """
 
+from collections.abc import Iterator
+
 import d3rlpy
 import numpy as np
 from d3rlpy.algos import DiscreteDecisionTransformerConfig, GreedyTransformerActionSampler
@@ -12,13 +14,14 @@ from d3rlpy.preprocessing import MultiplyRewardScaler
 from ednet_gym import Dataset
 from ednet_gym.networks import QuestionEncoderFactory
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100, after 1 trial run"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
+CURVE_POINTS = 10
 
 
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 350,
+    steps: int = 400,
     hidden: tuple[int, ...] = (16,),
     learning_rate: float = 0.01,
     batch_size: int = 64,
@@ -26,7 +29,7 @@ def train(
     layers: int = 1,
     heads: int = 1,
     quantile: float = 0.5,
-) -> object:
+) -> Iterator[tuple[int, object]]:
     d3rlpy.seed(seed)
     returns = np.bincount(data.episodes, data.rewards)
     learner = DiscreteDecisionTransformerConfig(
@@ -48,7 +51,8 @@ def train(
     ).create(device="cpu:0")
     buffer = data.to_d3rlpy()
     learner.build_with_dataset(buffer)
-    for _ in range(steps):
-        learner.update(buffer.sample_trajectory_batch(batch_size, context_size))
     target = float(np.quantile(returns, quantile))
-    return learner.as_stateful_wrapper(target, GreedyTransformerActionSampler())
+    for step in range(1, steps + 1):
+        learner.update(buffer.sample_trajectory_batch(batch_size, context_size))
+        if step % max(1, steps // CURVE_POINTS) == 0 or step == steps:
+            yield step, learner.as_stateful_wrapper(target, GreedyTransformerActionSampler())

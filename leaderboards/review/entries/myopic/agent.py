@@ -1,4 +1,6 @@
-"""Regress each step's reward on a network shared across questions, and ask for the greatest."""
+"""Greedy regression, which predicts each step's reward and asks the question that pays most."""
+
+from collections.abc import Iterator
 
 import torch
 from torch.nn.functional import mse_loss
@@ -6,31 +8,33 @@ from torch.nn.functional import mse_loss
 from ednet_gym import Dataset
 from ednet_gym.networks import QuestionNetwork
 
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
+CURVE_POINTS = 10
 
 
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 1000,
+    steps: int = 2000,
     hidden: tuple[int, ...] = (32, 16),
-    learning_rate: float = 0.003,
-    weight_decay: float = 1.0,
+    learning_rate: float = 0.01,
+    weight_decay: float = 0.3,
     batch_size: int = 256,
-) -> object:
+) -> Iterator[tuple[int, object]]:
     torch.manual_seed(seed)
-    observations = torch.from_numpy(data.batch(slice(None)).observations)
-    actions = torch.tensor(data.actions)
     rewards = torch.tensor((data.rewards - data.rewards.mean()) / data.rewards.std()).float()
-
     network = QuestionNetwork(data.n_actions, hidden)
     optimizer = torch.optim.AdamW(
         network.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
-    for rows in torch.randint(len(data), (steps, batch_size)):
+    for step in range(1, steps + 1):
+        rows = torch.randint(len(data), (batch_size,))
+        batch = data.batch(rows.numpy())
+        seen, asked = torch.from_numpy(batch.observations), torch.from_numpy(batch.actions)
         optimizer.zero_grad()
-        mse_loss(network(observations[rows], actions[rows]), rewards[rows]).backward()
+        mse_loss(network(seen, asked), rewards[rows]).backward()
         optimizer.step()
         schedule.step()
-    return network.greedy
+        if step % max(1, steps // CURVE_POINTS) == 0 or step == steps:
+            yield step, network.greedy

@@ -5,6 +5,8 @@ softened, and regresses Q on their discounted gains. It is paid each step's gain
 sees nothing that is hidden in a student.
 """
 
+from collections.abc import Iterator
+
 import gymnasium
 import numpy as np
 import torch
@@ -14,22 +16,22 @@ from ednet_gym import Dataset
 from ednet_gym.networks import QuestionNetwork
 
 KNOWS_MODEL = True
-TUNING_BUDGET = "4 settings, each on 3 tasks with dataset seed 100, after 1 trial run"
+TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
 
 
 def train(
     data: Dataset,
     seed: int,
-    rounds: int = 8,
-    episodes: int = 500,
-    steps: int = 120,
+    rounds: int = 10,
+    episodes: int = 250,
+    steps: int = 80,
     hidden: tuple[int, ...] = (32, 16),
     learning_rate: float = 0.01,
     batch_size: int = 512,
-    gamma: float = 0.0,
-    epsilon: float = 0.2,
+    gamma: float = 0.5,
+    epsilon: float = 0.3,
     reward_scale: float = 10.0,
-) -> object:
+) -> Iterator[tuple[int, object]]:
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     envs = gymnasium.make_vec(data.model, episodes, **{**data.model_options, "reward": "gain"})
@@ -60,4 +62,4 @@ def train(
             mse_loss(q(observations[rows], actions[rows]), returns[rows]).backward()
             optimizer.step()
             schedule.step()
-    return q.greedy
+        yield (number + 1) * steps, q.greedy
