@@ -36,7 +36,7 @@ def processor_seconds(code: str) -> float:
     return used() - before
 
 
-def benchmarking(repeats: int = 3) -> None:
+def benchmarking(repeats: int = 7) -> None:
     programs = {"benchmark": _BENCHMARK, "direct": _DIRECT}
     times = medians({n: partial(processor_seconds, code) for n, code in programs.items()}, repeats)
     report(

@@ -188,7 +188,7 @@ def validate(
     quizzes: log_options.Quizzes = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check how well the model that build would fit predicts answers that it has not seen."""
+    """Fit the same model as build does, and check how well it predicts unseen answers."""
     from ednet_gym.building import chosen_suite, make_fitter
     from ednet_gym.logs import describe
 

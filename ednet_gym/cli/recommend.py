@@ -48,14 +48,21 @@ def recommend(
         ),
     ] = None,
     explore: Annotated[
-        float, typer.Option(help="The probability of choosing the topic and level at random.")
+        float,
+        typer.Option(
+            help="The probability of choosing the topic and level at random. "
+            "A Review model does not take this."
+        ),
     ] = 0.0,
     seed: Annotated[
         int | None, typer.Option(min=0, help="Make the random choices repeatable.")
     ] = None,
     policy: Annotated[
         Path | None,
-        typer.Option(help="Follow your own policy: a .npy file of actions or probabilities."),
+        typer.Option(
+            help="Follow your own policy, which is a .npy file of actions or probabilities. "
+            "A Review model does not take this."
+        ),
     ] = None,
     contents: Contents = None,
     as_json: AsJson = False,

@@ -14,7 +14,7 @@ from ednet_gym.cli.common import AsJson, Jobs, Timeout
 from ednet_gym.core.errors import EdNetError
 from ednet_gym.core.files import require_folder
 from ednet_gym.core.suite import DEFAULT_TIMEOUT, SUITES
-from ednet_gym.core.tables import interval, number
+from ednet_gym.core.tables import number
 
 if TYPE_CHECKING:
     from ednet_gym.agents.registry import Agent
@@ -81,6 +81,8 @@ def submit(
     from ednet_gym.core.registry import find_suite
     from ednet_gym.leaderboard.entries import Details, validated
     from ednet_gym.leaderboard.folders import board_in
+    from ednet_gym.leaderboard.measures import Mean
+    from ednet_gym.leaderboard.views import interval_cell
 
     require_timeout(timeout)
     require_folder(runs)
@@ -113,7 +115,7 @@ def submit(
     worst = row["worst_task"]
     lines = [
         f"Wrote {board.entry_folder(name)}.",
-        f"{name} scores {interval(row['score'])}. Its worst task is {worst['task']}, at "
+        f"{name} scores {interval_cell(Mean(**row['score']))}. Its worst task is {worst['task']}, at "
         f"{number(worst['value'])}.",
         _placing(place) if place else "It is a reference, so it has no rank.",
     ]

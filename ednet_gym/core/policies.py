@@ -149,6 +149,8 @@ def checked_answers(answers: Any, count: int, n_actions: int, row: str = "row") 
         raise EdNetError(f"{expected}; got {type(answers).__name__} that does not hold numbers.")
     if array.shape not in {(count,), (count, n_actions)}:
         raise EdNetError(f"{expected}; this one has shape {array.shape}.")
+    if array.dtype.kind == "i" and array.ndim == 1 and ((array >= 0) & (array < n_actions)).all():
+        return array.astype(np.int64)  # the usual answer, which is checked at every step
     array = array.astype(np.float64)
     refuse(~np.isfinite(array), "holds NaN or infinity")
     if array.ndim == 1:

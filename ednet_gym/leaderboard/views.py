@@ -210,7 +210,9 @@ def number_cell(value: float | None, digits: int = 1) -> Cell:
 
 
 def interval_cell(mean: Mean, digits: int = 1) -> Cell:
-    ends = "" if mean.low is None else f"[{number(mean.low, digits)}, {number(mean.high, digits)}]"
+    """Seeds that all score the same say nothing about the spread, so they get no interval."""
+    low, high = mean.low or 0, mean.high or 0
+    ends = f"[{number(low, digits)}, {number(high, digits)}]" if high - low > TIE else ""
     return Cell(number(mean.value, digits), mean.value, ends)
 
 

@@ -42,13 +42,13 @@ class ReplayScorer(Scorer):
         return replay_traces(record, models, seed)
 
     def scale(self, model: Any, group: str, seed: int) -> Scale:
-        ends = (_uniform, self.reference)
+        ends = (uniform_behavior, self.reference)
         return Scale(*(fixed_returns(model, behavior, group, seed) for behavior in ends))
 
     def episode_scale(self, model: Any, steps: int) -> tuple[float, float]:
         zero, hundred = (
             float(rewards_of(_fixed_turns(model, behavior, GROUPS[0], 0, steps)).sum(axis=1).mean())
-            for behavior in (_uniform, self.reference)
+            for behavior in (uniform_behavior, self.reference)
         )
         return zero, hundred
 
@@ -119,7 +119,7 @@ class _Trace(Policy):
         return np.maximum(actions, 0).astype(np.int64)
 
 
-def _uniform(model: Simulator, students: object, random: object) -> Policy:
+def uniform_behavior(model: Simulator, students: object, random: object) -> Policy:
     return UniformPolicy(model.n_actions)
 
 

@@ -127,6 +127,8 @@ class _Steady:
             for _ in range(calls)
         )
         for answers in later:
+            if np.array_equal(answers, first):
+                continue
             change = probabilities_of(answers, n_actions) - probabilities_of(first, n_actions)
             if np.abs(change).max() > SUM_TOLERANCE:
                 raise EdNetError(

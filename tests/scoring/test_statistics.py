@@ -99,9 +99,10 @@ def test_it_covers_on_the_published_entries_own_spreads():
     for path in sorted((Path(__file__).parents[2] / "leaderboards").glob("*/standings.json")):
         for row in json.loads(path.read_bytes()).get("entries", []):
             scores = np.array(list(row.get("scores", {}).get("original", {}).values()))
-            if scores.size and statistics.seed_scores(scores).std() > 1e-3 and row["score"]:
+            is_ours = row["author"] == "The ednet-gym developers"  # a submission must not fail this
+            if is_ours and scores.size and statistics.seed_scores(scores).std() > 1e-3:
                 blur = scores.std(axis=1, ddof=1, keepdims=True) / 2
-                seeds = np.tile(scores, 400) + blur * random.normal(size=(len(scores), 2000))
+                seeds = np.tile(scores, 2000) + blur * random.normal(size=(len(scores), 10_000))
                 boards = random.permuted(seeds, axis=1).reshape(len(scores), -1, 5).swapaxes(0, 1)
                 found.append((row["score"]["value"], coverage(boards)))
     assert len(found) > 10 and 0.92 < np.mean([covered for _, covered in found]) < 0.97

@@ -1,4 +1,4 @@
-"""Reference that knows the model: the best action to take in every state. The line to beat."""
+"""A reference that knows the model, and always repeats the best single action."""
 
 import numpy as np
 

@@ -145,7 +145,7 @@ def _estimated_propensities(frequencies: Array, actions: Array, starts: Array) -
 
 STUDENTS = CourseLogger(
     kind="students",
-    about="simulated with questions chosen as real students choose them, whatever has been passed",
+    about="simulated with questions chosen as real students choose them, even from passed parts",
     stream=10,
     policy=behavior.real_students,
 )

@@ -12,7 +12,7 @@ from ednet_gym.core.sampling import random_indices
 from ednet_gym.core.scorer import Returns
 from ednet_gym.core.suite import Task
 from ednet_gym.datasets.collecting import Episodes, SimulatedLogger
-from ednet_gym.scoring.replay import fixed_returns
+from ednet_gym.scoring.replay import fixed_returns, uniform_behavior
 from ednet_gym.scoring.scores import scored_model
 from ednet_gym.suites.review.model import TEST_REWARDS, Review, ReviewStudents
 from ednet_gym.suites.review.schedules import LEAST_LIKELY, schedule
@@ -50,7 +50,9 @@ class ReviewLogger(SimulatedLogger):
         return episodes._replace(propensities=None) if self.no_estimate else episodes
 
     def returns(self, task: Task, seed: int) -> Returns:
-        return fixed_returns(scored_model(task, seed), self.policy, task.students, seed)
+        # A wholly random logger is the policy that defines 0, whose returns are known already.
+        behavior = uniform_behavior if self.policy.epsilon == 1 else self.policy
+        return fixed_returns(scored_model(task, seed), behavior, task.students, seed)
 
 
 _REVEALS = {

@@ -9,9 +9,10 @@ from ednet_gym.core.errors import require_choice
 from ednet_gym.core.policies import FunctionPolicy, Policy
 from ednet_gym.core.step import Step
 from ednet_gym.core.types import Array
-from ednet_gym.suites.review.records import ATTEMPTS, CORRECT, DAYS_SINCE, TICKS_A_DAY
+from ednet_gym.suites.review.records import ATTEMPTS, CORRECT, DAYS_SINCE, MAX_STEPS, TICKS_A_DAY
 
 INFORMED, LEAST_LIKELY = "informed", "least_likely"
+_HALVINGS = np.ldexp(1.0, -np.arange(MAX_STEPS + 1))  # looking these up is faster than `ldexp`
 
 
 def in_turn(observations: Array) -> Array:
@@ -23,8 +24,8 @@ def leitner(observations: Array, interval: float | Array) -> Array:
 
     A question is due `interval` × 2^(correct answers) days after it was last asked.
     """
-    correct = np.rint(np.expm1(observations[..., CORRECT])).astype(np.int32)
-    overdue = np.ldexp(_ticks_since(observations) / (TICKS_A_DAY * interval), -correct)
+    correct = np.rint(np.exp(observations[..., CORRECT]) - 1).astype(np.intp)
+    overdue = _ticks_since(observations) / (TICKS_A_DAY * interval) * _HALVINGS.take(correct)
     is_new = observations[..., ATTEMPTS] == 0
     start_new = (overdue.max(axis=1) < 1) & is_new.any(axis=1)
     return np.where(start_new, is_new.argmax(axis=1), overdue.argmax(axis=1))
@@ -39,7 +40,7 @@ def cramming(observations: Array) -> Array:
 
 def _ticks_since(observations: Array) -> Array:
     """Return the time since each question in whole ticks, so that rounding affects no choice."""
-    return np.rint(np.expm1(observations[..., DAYS_SINCE].astype(np.float64)) * TICKS_A_DAY)
+    return np.rint((np.exp(observations[..., DAYS_SINCE].astype(np.float64)) - 1) * TICKS_A_DAY)
 
 
 class InformedPolicy(Policy):
