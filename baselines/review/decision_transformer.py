@@ -14,21 +14,21 @@ from d3rlpy.preprocessing import MultiplyRewardScaler
 from ednet_gym import Dataset
 from ednet_gym.networks import QuestionEncoderFactory
 
-TUNING_BUDGET = "8 settings, each on 3 tasks with dataset seed 100"
+TUNING_BUDGET = "8 settings at each of two lengths of training, on 3 tasks with dataset seed 100"
 CURVE_POINTS = 10
 
 
 def train(
     data: Dataset,
     seed: int,
-    steps: int = 400,
+    steps: int = 4000,
     hidden: tuple[int, ...] = (16,),
     learning_rate: float = 0.01,
     batch_size: int = 64,
     context_size: int = 2,
     layers: int = 1,
     heads: int = 1,
-    quantile: float = 0.5,
+    quantile: float = 0.9,
 ) -> Iterator[tuple[int, object]]:
     d3rlpy.seed(seed)
     returns = np.bincount(data.episodes, data.rewards)
