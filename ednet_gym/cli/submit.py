@@ -112,11 +112,10 @@ def submit(
             fresh=fresh,
             progress=progress,
         )
-    worst = row["worst_task"]
+    score, worst = interval_cell(Mean(**row["score"])), row["worst_task"]
     lines = [
         f"Wrote {board.entry_folder(name)}.",
-        f"{name} scores {interval_cell(Mean(**row['score']))}. Its worst task is {worst['task']}, at "
-        f"{number(worst['value'])}.",
+        f"{name} scores {score}. Its worst task is {worst['task']}, at {number(worst['value'])}.",
         _placing(place) if place else "It is a reference, so it has no rank.",
     ]
     if row["tuning_budget"] == UNDECLARED:
