@@ -11,7 +11,9 @@ bench: .venv/.core
 	$(BIN)/ednet-gym bench --suite course --seeds 3
 	$(BIN)/ednet-gym bench --suite paper --seeds 3
 
+# The tests start hundreds of processes that write no bytecode, so it is compiled once here.
 test: lint
+	$(BIN)/python -m compileall -q ednet_gym
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.dev

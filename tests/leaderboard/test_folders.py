@@ -53,7 +53,7 @@ def test_the_second_releases_folder_is_moved_and_its_records_count(cli, tmp_path
     misplaced = cli(*SUBMIT, root / "course")
     assert misplaced.refused("is the board 'course'")
     shutil.copytree(root / "course/entries", root / "paper/entries", dirs_exist_ok=True)
-    assert cli("leaderboard", "verify", root / "paper").refused("another task", "paper suite")
+    assert cli("leaderboard", "verify", root / "paper").refused("has no task", "paper suite")
 
 
 @pytest.mark.parametrize("failing", [1, 3, 5])

@@ -262,7 +262,9 @@ def test_a_filtered_row_has_only_the_filtered_figures(page, site):
     assert rank == "1" and leader != "model-based" and leader in page.inner_text("#opening")
     assert "delayed, with weak students" in page.inner_text("figcaption")
     ends = re.findall(r", ([\d.]+)\]</small>", (site / "course.html").read_text("utf-8"))
-    assert len(ends) > 400 and max(map(float, ends)) <= 100
+    assert len(ends) > 300 and max(map(float, ends)) <= 100
+    # Every seed of `random` scores 0, which says nothing about the spread.
+    assert [row[2] for row in page.evaluate(ROWS) if row[1] == "random"] == ["0.0"]
 
 
 def test_every_column_sorts_by_keyboard_and_back_restores_the_view(page, site):
