@@ -1,6 +1,7 @@
 """Commands killed, or out of space, part way: earlier results stay whole and a rerun succeeds."""
 
 import json
+import multiprocessing
 import random
 import shutil
 import signal
@@ -17,7 +18,7 @@ from ednet_gym.core.model_folder import open_model
 KILLED = """
 import os, signal, sys
 from ednet_gym.cli import main
-folder, events, left = sys.argv[1], sys.argv[2].split(","), [int(sys.argv[3])]
+events, left = ("open", "os.rename", "os.remove"), [nth]
 def hook(event, details):
     reading = event == "open" and "w" not in str(details[1])
     if event in events and not reading and folder in str(details[0]):
@@ -25,7 +26,7 @@ def hook(event, details):
         if not left[0]:
             os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(hook)
-main(sys.argv[4:])
+main(arguments)
 """
 LIMITED = """
 import resource, sys
@@ -40,10 +41,16 @@ def run(code, *arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-def was_killed(folder, nth, arguments, events="open,os.rename,os.remove"):
-    finished = run(KILLED, folder, events, nth, *arguments)
-    assert finished.returncode in (0, -signal.SIGKILL), finished.stderr
-    return bool(finished.returncode)
+def was_killed(folder, nth, arguments):
+    # Forking from a process that has done the imports saves a second on each of many kills.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["ednet_gym.cli", "ednet_gym.building", "ednet_gym.bench.api"])
+    names = {"folder": str(folder), "nth": nth, "arguments": [*map(str, arguments)]}
+    process = context.Process(target=exec, args=(KILLED, names))
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return bool(process.exitcode)
 
 
 def whole_features(folder):
