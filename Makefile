@@ -1,10 +1,11 @@
 # Every target does its own set-up, in virtual environments beside this file.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 SUITE ?= review
 agents = $$($(BIN)/python -c "from ednet_gym.core.registry import find_suite; print(*find_suite('$(1)').agents)")
 
-.PHONY: bench test lint docs wheel-test verify sweep tune speed speed-training cross-check
+.PHONY: bench test slow-test lint docs wheel-test verify sweep tune speed speed-training cross-check
 
 bench: .venv/.core
 	$(BIN)/ednet-gym bench --suite review --seeds 3
@@ -14,7 +15,10 @@ bench: .venv/.core
 # The tests start hundreds of processes that write no bytecode, so it is compiled once here.
 test: lint
 	$(BIN)/python -m compileall -q ednet_gym
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+slow-test: .venv/.dev
+	$(PYTEST) -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -15,6 +15,7 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.slow
 def test_a_pages_python_runs_as_pasted(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     likely = [tmp_path / name for name in ("log.csv", "questions.csv", "answers.csv", "export.csv")]

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 # Workers load this too. Libraries that choose by `sys.platform` keep what they had.
 SITE = """
 import os, signal, subprocess, sys, asyncio, multiprocessing.util, psutil, types, warnings
@@ -38,6 +40,7 @@ assert "fcntl" in sys.modules and sys.modules["fcntl"] is None
 """
 
 
+@pytest.mark.slow
 def test_building_recommending_benchmarking_and_submitting(course, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(SITE)
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))

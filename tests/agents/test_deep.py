@@ -87,6 +87,7 @@ def test_other_configs_are_refused(config, data):
 
 
 @pytest.mark.parametrize("name", ["dqn", "iql"])
+@pytest.mark.slow
 def test_nothing_is_expected_after_a_termination(name):
     cut_off = replace(ONE_PAYMENT_OR_MANY, terminated=np.zeros(len(ONE_PAYMENT_OR_MANY), bool))
     quick = {"steps": 200, "hidden": (16,), "batch_size": 32, "target_update_interval": 5}
@@ -109,6 +110,7 @@ def test_a_fitted_learner_goes_on_learning_online(data, tmp_path, monkeypatch):
     assert learner.grad_step == 5 + 10 and not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_it_learns_a_detour_and_names_actions_as_the_dataset_does():
     rows = [(0, 2, 0.1, 0, 0.5), (0, 5, 0, 1, 0.5), (1, 2, 0.5, 1, 0.5), (1, 5, 0, 0, 0.5)]
     data = make_dataset([[row] for row in rows], n_states=2, n_actions=7)

@@ -58,6 +58,7 @@ def whole_features(folder):
     return tuple(load_mdp(folder).features)
 
 
+@pytest.mark.slow
 def test_build(cli, course, course_model, tmp_path):
     out = tmp_path / "model"
     arguments = ("build", course[0], "--contents", course[1], "--features", "ssl", "--out", out)
@@ -81,6 +82,7 @@ def test_build(cli, course, course_model, tmp_path):
 
 
 @pytest.mark.parametrize("nth", random.Random(0).sample(range(1, 11), 3))
+@pytest.mark.slow
 def test_bench(cli, tmp_path, nth):
     options = ("--task", "base-random-v0", "--seeds", 1, "--episodes", 5, "--out", tmp_path)
     assert cli("bench", "random", *options).status == 0

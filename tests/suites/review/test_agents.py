@@ -127,6 +127,7 @@ def test_each_network_is_seeded_quiet_and_tidy(agent, data, review, tmp_path, mo
 
 
 @pytest.mark.parametrize("agent", ["myopic", "cql", "iql"])
+@pytest.mark.slow
 def test_a_learner_needs_no_order_of_questions_or_columns(agent, data):
     shuffled = find_suite("review").shuffle(data, True, np.random.default_rng(0))
     quick = {"steps": 150, "batch_size": 64}

@@ -127,6 +127,7 @@ def test_the_gradient_is_the_slope_of_the_likelihood(name):
 
 
 @pytest.mark.parametrize("timing", review_recovery.TIMINGS)
+@pytest.mark.slow
 def test_the_fit_recovers_students_who_differ_however_they_were_scheduled(timing):
     pairs = review_recovery.generated_pairs(EVERY_TERM, timing, 400, 60, 10)
     fit = fit_review(pairs, 60, EDNET)
