@@ -1,12 +1,14 @@
 import gc
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import gymnasium
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from ednet_gym.cli import main
 from ednet_gym.core.registry import register_suite
@@ -30,6 +32,16 @@ def pytest_collection_finish():
     """Keep the garbage collector from searching PyTorch and the other imports again and again."""
     gc.freeze()
     gc.enable()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not path:
+        pytest.skip("needs chromium on PATH, or CHROMIUM set to a browser")
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The manual as Sphinx renders it: the reference reads right, and a keyboard can use the pages."""
 
 import ast
-import os
 import re
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ import sys
 
 import pytest
 from bs4 import BeautifulSoup
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.conftest import ROOT
 
@@ -122,13 +121,8 @@ def test_a_link_to_a_board_leads_to_its_page(manual):
 
 
 @pytest.fixture(scope="module")
-def page():
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    if not path:
-        pytest.skip("needs chromium on PATH, or CHROMIUM set to a browser")
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=flags).new_page()
+def page(browser):
+    return browser.new_page()
 
 
 def open_at(page, manual, width):

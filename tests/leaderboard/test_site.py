@@ -10,7 +10,6 @@ from urllib.request import url2pathname
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from ednet_gym.bench.standings import PUBLISHED, published_standings
 from ednet_gym.leaderboard.site import Links
@@ -32,16 +31,6 @@ IS_ON_TOP = """(element) => {
   const ends = [box.left + 1, box.right - 1];
   return ends.every((x) => element.contains(document.elementFromPoint(x, y)));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    if not path:
-        pytest.skip("needs chromium on PATH, or CHROMIUM set to a browser")
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture(scope="module")
